@@ -1,0 +1,26 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+FOLDERS := datamodules zoo benchmarks recipes
+
+.PHONY: install demo test lint
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@
+
+demo: install
+	$(BIN)/forgeryzoo demo --out demo
+
+test: install
+	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
+
+# mypy finds the four folders under their common name through a link in a scratch folder.
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	scratch=$$(mktemp -d) && trap 'rm -r "$$scratch"' EXIT && cd "$$scratch" && ln -s "$(CURDIR)" forgeryzoo && \
+		$(BIN)/mypy --config-file "$(CURDIR)/pyproject.toml" --cache-dir "$(CURDIR)/.mypy_cache" \
+		$(FOLDERS:%=-p forgeryzoo.%)

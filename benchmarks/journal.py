@@ -1,0 +1,66 @@
+"""What a benchmark keeps in `OUT/.cache`, so that it can resume and be scored again.
+
+Everything is filed under digests of the weights and the data, so nothing stale can be found.
+"""
+
+import io
+import json
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zstandard
+
+from ..datamodules.files import write_file
+from ..zoo.prediction import Prediction
+
+Entry = dict[str, Any]
+
+
+class Journal:
+    """Append-only lines. Each process writes a file of its own, which is safe on a shared disk."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.path = folder, folder / f"{uuid.uuid4().hex}.jsonl"
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def read(self) -> dict[str, Entry]:
+        entries = {}
+        for path in sorted(self.folder.glob("*.jsonl")):
+            with path.open("rb") as file:
+                for line in file:
+                    with suppress(ValueError):  # the line that a kill cut short
+                        key, entry = json.loads(line)
+                        entries[key] = entry
+        return entries
+
+    def append(self, key: str, entry: Entry) -> None:
+        with self.path.open("a", encoding="utf-8") as file:
+            file.write(json.dumps([key, entry]) + "\n")
+
+
+class MapCache:
+    """Predictions, exactly as given, until the budget is spent."""
+
+    def __init__(self, folder: Path, budget: int, processes: int) -> None:
+        self.folder = folder
+        self.room = (budget - sum(path.stat().st_size for path in folder.glob("[!.]*"))) // processes
+
+    def save(self, key: str, prediction: Prediction, cost: Entry) -> None:
+        if self.room <= 0:
+            return
+        head = json.dumps([prediction.score, prediction.threshold, cost, np.shape(prediction.heatmap)])
+        heatmap = b"" if prediction.heatmap is None else np.ascontiguousarray(prediction.heatmap, np.float32).data
+        content = head.encode() + b"\n" + zstandard.ZstdCompressor(-3, write_checksum=True).compress(heatmap)
+        write_file(self.folder / key, content)
+        self.room -= len(content)
+
+    def load(self, key: str) -> tuple[Prediction, Entry] | None:
+        with suppress(OSError, ValueError, zstandard.ZstdError):  # absent, or cut short by a power failure
+            file = io.BytesIO((self.folder / key).read_bytes())
+            score, threshold, cost, shape = json.loads(file.readline())
+            heatmap = np.frombuffer(zstandard.decompress(file.read()), np.float32).reshape(shape) if shape else None
+            return Prediction(score, heatmap, threshold), cost
+        return None

@@ -1,0 +1,50 @@
+"""Example pictures: a map laid over its image."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from ..datamodules.jpeg import encode
+from .records import Record
+
+_LONGEST_SIDE = 640
+_HEAT, _TRUTH = np.array([235, 40, 30], np.float32), (0, 110, 255)
+
+
+def overlay(pixels: np.ndarray, heatmap: np.ndarray | None, mask: np.ndarray | None = None) -> bytes:
+    """A small JPEG with the map in red and the mask outlined in blue."""
+    scale = min(_LONGEST_SIDE / max(pixels.shape[:2]), 1)
+    size = [max(round(side * scale), 1) for side in pixels.shape[1::-1]]
+
+    def shrunk(array: np.ndarray) -> np.ndarray:
+        return cv2.resize(array, size, interpolation=cv2.INTER_AREA)
+
+    picture = shrunk(pixels)
+    if heatmap is not None:
+        picture = (picture + 0.6 * shrunk(heatmap)[..., None] * (_HEAT - picture)).astype(np.uint8)
+    if mask is not None:
+        around = cv2.dilate(shrunk(mask * np.uint8(255)), np.ones((3, 3), np.uint8))
+        cv2.drawContours(picture, cv2.findContours(around, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0], -1, _TRUTH, 1)
+    return encode(picture, 82, 0)
+
+
+def merit(record: Record) -> tuple[str, float]:
+    """How well a forged image was handled: its F1, or its score if there is no map or no mask."""
+    if record.get("tp", 0) + record.get("fn", 0):
+        return "F1", 2 * record["tp"] / (2 * record["tp"] + record["fp"] + record["fn"])
+    return "score", record["score"]
+
+
+def pick_examples(records: Sequence[Record], count: int) -> dict[str, list[Record]]:
+    forged = [record for record in records if record["label"]]
+    mapped = [record for record in forged if merit(record)[0] == "F1"]
+    ranked = sorted(mapped or forged, key=lambda record: (-merit(record)[1], record["id"]))
+    half = (len(ranked) + 1) // 2
+    return {"best": ranked[:half][:count], "worst": ranked[half:][::-1][:count]}
+
+
+def example_path(result: Path, kind: str, number: int) -> Path:
+    """Beside the result and not in it, so that a result on private data can be published."""
+    return result.with_name(result.name.removesuffix(".result.json") + ".examples") / f"{kind}-{number + 1}.jpg"

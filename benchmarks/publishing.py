@@ -1,0 +1,42 @@
+"""`leaderboard`: check result files, rank them, and write the site and the tables."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..datamodules.errors import FileError
+from ..datamodules.files import PathLike, find_files, write_file
+from ..datamodules.progress import track
+from .ranking import Board, rank
+from .results import SUFFIX, read_result
+from .site import render_site
+from .tables import csv_text, figure_table, latex_text, markdown_text
+
+
+def _result_files(place: PathLike) -> list[Path]:
+    if not Path(place).is_dir():
+        return [Path(place)]
+    found = [path for path in find_files(place, frozenset([".json"])) if path.name.endswith(SUFFIX)]
+    if not found:
+        raise FileError(place, f"holds no *{SUFFIX} file; give the --out folder of a benchmark")
+    return found
+
+
+def leaderboard(
+    results: PathLike | Sequence[PathLike], out: PathLike, *, rank_by: str | None = None, examples: bool = True
+) -> list[Board]:
+    """Write `index.html`, which needs no other file, and `leaderboard.md`, `.csv` and `.tex`."""
+    places = [results] if isinstance(results, str | os.PathLike) else results
+    paths = [path for place in places for path in _result_files(place)]
+    checked = {path: read_result(path) for path in track(paths, "Recomputing")}
+    boards = rank(list(checked.values()), rank_by)
+    files = {
+        "index.html": render_site(boards, {id(result): path for path, result in checked.items()} if examples else {}),
+        "leaderboard.md": markdown_text(boards),
+        "leaderboard.csv": csv_text(*figure_table(boards)),
+        "leaderboard.tex": latex_text(boards),
+        ".nojekyll": "",
+    }
+    for name, content in files.items():
+        write_file(Path(out, name), content)
+    return boards

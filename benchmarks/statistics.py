@@ -1,0 +1,77 @@
+"""Uncertainty, by resampling groups: a source and its edits are not independent."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy import special
+
+from .formulas import evaluate
+from .records import COLUMNS
+
+REPLICATES = 1000
+LEVEL = 0.95
+_WEIGHTS_AT_ONCE = 4_000_000
+
+# Shares of images, and the label of the images that they are shares of.
+_RATES = {"false_alarm_rate": (0,), "image_recall": (1,), "image_accuracy": (0, 1)}
+
+
+def _resamples(groups: Sequence[str]) -> Iterator[np.ndarray]:
+    """(B, N) weights, a few rows at a time. Raw PCG64 output is the same in every version of NumPy."""
+    names, members = np.unique(groups, return_inverse=True)
+    bits, step = np.random.PCG64(0), max(_WEIGHTS_AT_ONCE // len(groups), 1)
+    for done in range(0, REPLICATES, step):
+        rows = min(step, REPLICATES - done)
+        drawn = (bits.random_raw((rows, len(names))) % len(names)).astype(int) + len(names) * np.arange(rows)[:, None]
+        yield (np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)[:, members].astype(np.float64))
+
+
+def replicates(rows: np.ndarray, groups: Sequence[str], names: Sequence[str]) -> dict[str, np.ndarray]:
+    parts = [evaluate(rows, names, weights) for weights in _resamples(groups)]
+    return {name: np.concatenate([part[name] for part in parts]) for name in names}
+
+
+def _wilson(rate: float, count: int) -> tuple[float, float]:
+    z = special.ndtri((1 + LEVEL) / 2)
+    centre, reach = (rate + z**2 / (2 * count), z * math.sqrt(rate * (1 - rate) / count + z**2 / (4 * count**2)))
+    return max((centre - reach) / (1 + z**2 / count), 0.0), min((centre + reach) / (1 + z**2 / count), 1.0)
+
+
+def intervals(rows: np.ndarray, groups: Sequence[str], values: dict[str, float]) -> dict[str, tuple[float, float]]:
+    """95% intervals of the given metrics. One group gives none.
+
+    They are Hesterberg's expanded percentiles, since plain ones are too narrow for few groups. A rate with
+    few events takes Wilson's interval instead: no resample of zero false alarms ever shows one.
+    """
+    count, found = len(set(groups)), {}
+    if count < 2:
+        return {}
+    tail = special.ndtr(math.sqrt(count / (count - 1)) * special.stdtrit(count - 1, (1 - LEVEL) / 2))
+    for name, spread in replicates(rows, groups, list(values)).items():
+        low, high = np.nanquantile(spread, [tail, 1 - tail])
+        value = values[name]
+        if name in _RATES:
+            counted = len(set(np.array(groups)[np.isin(rows[:, COLUMNS.index("label")], _RATES[name])]))
+            # As many independent images as would vary this much.
+            variance = np.nanvar(spread)
+            low, high = _wilson(value, max(round(value * (1 - value) / variance), 1) if variance > 1e-12 else counted)
+        found[name] = min(float(low), value), max(float(high), value)
+    return found
+
+
+def paired_p_value(difference: float, spread: np.ndarray, groups: int) -> float:
+    """Two-sided, from the difference of two models and its replicates over the same resamples."""
+    if groups < 2 or abs(difference) < 1e-12:
+        return 1.0
+    error = float(np.nanstd(spread)) * math.sqrt(groups / (groups - 1))
+    p_value = 2 * special.stdtr(groups - 1, -abs(difference) / max(error, 1e-12))
+    return max(float(p_value), 0.5 ** (groups - 1))  # even if every group agrees, chance does so this often
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """P-values adjusted for the number of tests."""
+    order = np.argsort(p_values, kind="stable")
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(np.array(p_values)[order] * np.arange(len(order), 0, -1))
+    return adjusted.clip(max=1).tolist()

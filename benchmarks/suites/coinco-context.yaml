@@ -1,0 +1,2 @@
+# The context study's set. Add --context oracle predicted.
+sets: [coinco]

@@ -1,0 +1,70 @@
+"""A JPEG's stored DCT coefficients. The only module that touches jpegio.
+
+jpegio ends the whole process when libjpeg reports an error. So it never sees a user's file, only a
+stream rebuilt from the segments that decoding needs, which Pillow has decoded to its end.
+"""
+
+import importlib.util
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from .errors import FileError, UserError
+from .jpeg import END_OF_IMAGE, RESTART_INTERVAL, START_OF_SCAN, segments
+from .page import Page, upright
+from .reading import opened
+
+_HUFFMAN_FRAMES = (0xC0, 0xC1, 0xC2)
+_PROGRESSIVE = 0xC2
+_TABLES = (0xC4, 0xDB, RESTART_INTERVAL)
+
+
+def require_jpegio() -> None:
+    if importlib.util.find_spec("jpegio") is None:
+        raise UserError("stored DCT coefficients need jpegio (Linux x86-64): pip install jpegio")
+
+
+def _rebuild(stream: bytes) -> bytes | None:
+    kept = [(m, body) for m, body in segments(stream) if m in (*_HUFFMAN_FRAMES, *_TABLES, START_OF_SCAN)]
+    markers = [marker for marker, _ in kept]
+    frames = [(marker, body) for marker, body in kept if marker in _HUFFMAN_FRAMES]
+    # Pillow's libjpeg-turbo reads arithmetic coding and supplies missing Huffman tables; jpegio's does not.
+    if len(frames) != 1 or START_OF_SCAN not in markers or 0xC4 not in markers:
+        return None
+    first_scan = markers.index(START_OF_SCAN)
+    frame, header = frames[0]
+    if frame != _PROGRESSIVE and kept[first_scan][1][4] == header[9]:
+        kept = kept[: first_scan + 1]  # this scan has every component, and Pillow checks nothing after it
+    rebuilt = b"\xff\xd8" + b"".join(body for _, body in kept) + bytes([0xFF, END_OF_IMAGE])
+    try:
+        with opened(rebuilt, "") as image:
+            image.draft("L", (1, 1))
+            image.load()
+    except FileError:
+        return None
+    return rebuilt
+
+
+def stored_coefficients(page: Page) -> np.ndarray | None:
+    """Magnitudes of the quantized luma coefficients, upright, or None if the page has none to give.
+
+    The shape is (block rows, block columns, 8, 8). Partial blocks at the edges are included, so the
+    first block starts at `-(-page.grid % 8)`.
+    """
+    stream = _rebuild(page.jpeg) if page.jpeg else None
+    if stream is None:
+        return None
+    require_jpegio()
+    import jpegio
+
+    with tempfile.TemporaryDirectory() as folder:  # jpegio reads paths only
+        path = Path(folder, "page.jpg")
+        path.write_bytes(stream)
+        decoded = jpegio.read(str(path))
+        luma = np.abs(decoded.coef_arrays[0]).astype(np.int16)
+    blocks = upright(luma.reshape(len(luma) // 8, 8, -1, 8).swapaxes(1, 2), page.orientation)
+    if page.orientation >= 5:
+        blocks = blocks.swapaxes(2, 3)
+    expected = [-(-(side + -start % 8) // 8) for side, start in zip(page.shape, page.grid, strict=True)]
+    return blocks if list(blocks.shape[:2]) == expected else None  # luma itself can be subsampled

@@ -1,0 +1,69 @@
+"""Retouching a portrait. The face is taken to be the largest area of skin colour."""
+
+import cv2
+import numpy as np
+
+from .forger import Donor, Edit, Forger, blend
+
+
+def _skin(pixels: np.ndarray) -> np.ndarray | None:
+    # Skin of every tone lies in one small range of chroma (Chai and Ngan, 1999).
+    chroma = cv2.cvtColor(cv2.GaussianBlur(pixels, (0, 0), 1.5), cv2.COLOR_RGB2YCrCb)
+    skin = cv2.morphologyEx(cv2.inRange(chroma, (25, 135, 77), (255, 180, 127)), cv2.MORPH_OPEN, np.ones((7, 7)))
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(skin)
+    if count < 2 or stats[1:, cv2.CC_STAT_AREA].max() < max(0.02 * skin.size, 1000):
+        return None
+    return labels == 1 + stats[1:, cv2.CC_STAT_AREA].argmax()
+
+
+def _smooth(pixels: np.ndarray, skin: np.ndarray, size: float, rng: np.random.Generator) -> Edit:
+    smooth = cv2.bilateralFilter(pixels, 9, rng.uniform(25, 60), size / rng.uniform(40, 80))
+    strength = rng.uniform(0.7, 1)
+    return cv2.addWeighted(smooth, strength, pixels, 1 - strength, 0), skin
+
+
+def _heal(pixels: np.ndarray, skin: np.ndarray, size: float, rng: np.random.Generator) -> Edit:
+    green, radius = pixels[..., 1].astype(np.float32), max(3, round(size / rng.uniform(22, 32)))
+    darkness = cv2.GaussianBlur(green, (0, 0), radius / 2) - cv2.GaussianBlur(green, (0, 0), radius / 8)
+    # Eyes, brows and lips are far darker than any blemish.
+    features = cv2.dilate(((darkness > 18) | ~skin).astype(np.uint8), np.ones((2 * radius, 2 * radius)))
+    darkness[features > 0] = 0
+    spots = np.zeros(skin.shape, np.uint8)
+    for _ in range(rng.integers(8, 20)):
+        _, depth, _, centre = cv2.minMaxLoc(darkness)
+        if depth > 0:
+            cv2.circle(spots, centre, radius, 1, -1)
+            cv2.circle(darkness, centre, 2 * radius, 0, -1)
+    return cv2.inpaint(pixels, spots, 3, cv2.INPAINT_TELEA), spots.astype(bool)
+
+
+def _whiten(pixels: np.ndarray, skin: np.ndarray, size: float, rng: np.random.Generator) -> Edit:
+    lift = rng.uniform(2, 5)
+    curve = 255 * np.log1p(np.arange(256) / 255 * (lift - 1)) / np.log(lift)
+    return cv2.LUT(pixels, curve.round().astype(np.uint8)), skin
+
+
+def _reshape(pixels: np.ndarray, skin: np.ndarray, size: float, rng: np.random.Generator) -> Edit:
+    """Pull the cheeks and jaw towards the middle, as a slimming filter does."""
+    rows, columns = np.indices(skin.shape, np.float32)
+    x = (columns - columns[skin].mean()) / (0.65 * size)
+    y = (rows - rows[skin].mean() - 0.12 * size) / (0.5 * size)
+    falloff = np.maximum(1 - x**2 - y**2, 0) ** 2
+    shifted = columns + rng.uniform(0.08, 0.2) * size * x * falloff
+    return cv2.remap(pixels, shifted, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT), falloff > 0
+
+
+_RETOUCHES = {"smoothing": _smooth, "blemish-removal": _heal, "whitening": _whiten, "reshaping": _reshape}
+
+
+class FaceForger(Forger):
+    kinds = tuple(_RETOUCHES)
+    needs = "a face in colour"
+
+    def edit(self, pixels: np.ndarray, kind: str, rng: np.random.Generator, donor: Donor) -> Edit | None:
+        if (skin := _skin(pixels)) is None:
+            return None
+        size = float(np.sqrt(skin.sum()))
+        content, mask = _RETOUCHES[kind](pixels, skin, size, rng)
+        edited = blend(pixels, content, mask, size / 25 if mask is skin else 2)
+        return None if np.array_equal(edited, pixels) else (edited, mask)

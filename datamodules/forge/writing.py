@@ -1,0 +1,153 @@
+"""Forging a whole collection into a folder."""
+
+import re
+import zlib
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from ..cache import content_hashes
+from ..errors import FileError, UserError, choose, unknown
+from ..files import PathLike, write_file
+from ..groups import group_by_pattern
+from ..jpeg import encode
+from ..layouts import open_data, recognise
+from ..layouts.own import IMAGE_FOLDERS, authentic_pages
+from ..layouts.tree import Tree
+from ..manifest import Manifest
+from ..progress import log, tracked_map
+from ..reading import read_page
+from ..samples import Problem, Sample
+from .documents import DocumentForger
+from .faces import FaceForger
+from .forger import Forger
+from .history import History
+from .photos import PhotoForger
+from .render import render_page
+
+FORGERS: dict[str, Forger] = {"documents": DocumentForger(), "photos": PhotoForger(), "faces": FaceForger()}
+
+
+def _render_sources(count: int, out: Path, seed: int) -> Path:
+    def write(number: int) -> None:
+        pixels = render_page(np.random.default_rng([seed, number]))
+        write_file(out / "sources" / f"page{number:04d}.png", encode(pixels, None))
+
+    list(tracked_map(write, range(count), "Rendering"))
+    return out / "sources"
+
+
+def _authentic_sources(source: Path) -> Manifest:
+    """A labelled set gives its authentic samples; in any other folder every picture is taken as authentic."""
+    if not source.is_dir() or recognise(source, depth=0):
+        labelled = open_data(source)
+        return Manifest(labelled.name, [sample for sample in labelled.samples if not sample.forged])
+    tree = Tree(source.resolve())
+    tree = Tree(tree.folder(*IMAGE_FOLDERS) or tree.root)
+    return Manifest.collect(source.resolve().name, authentic_pages(tree, tree.images(), []))
+
+
+class _Job:
+    def __init__(
+        self, sources: list[Sample], out: Path, forger: Forger, kinds: Sequence[str], variants: int, seed: int
+    ):
+        self.sources, self.out, self.forger = sources, out, forger
+        self.kinds, self.variants, self.seed = kinds, variants, seed
+        self.hashes = content_hashes(source.image for source in sources)
+
+    def _donor(self, source: Sample, rng: np.random.Generator, fallback: np.ndarray) -> np.ndarray:
+        for index in rng.integers(len(self.sources), size=20):
+            other = self.sources[index]
+            if other.group != source.group and other.split == source.split:
+                try:
+                    return read_page(other.image, other.page).pixels
+                except FileError:  # reported in its own turn
+                    continue
+        return fallback
+
+    def _write(self, name: str, pixels: np.ndarray, mask: np.ndarray, history: History) -> tuple[str, str, str]:
+        content, suffix = history.file(pixels)
+        image, mask_path = self.out / "images" / f"{name}{suffix}", self.out / "masks" / f"{name}.png"
+        write_file(image, content)
+        write_file(mask_path, encode(mask, None))
+        return f"images/{image.name}", str(image), str(mask_path)
+
+    def __call__(self, number: int) -> list[Sample | Problem]:
+        source = self.sources[number]
+        try:
+            original = read_page(source.image, source.page).pixels
+        except FileError as error:
+            return [Problem.unreadable(source, error)]
+        label = re.sub(r"[^\w-]+", "_", PurePosixPath(source.id).stem)[:60]
+        entries: list[Sample | Problem] = []
+        for variant in range(self.variants):
+            rng = np.random.default_rng([self.seed, zlib.crc32(source.id.encode(errors="replace")), variant])
+            history = History.draw(rng)
+            pixels = history.received(original)
+            turn = number * self.variants + variant
+            for attempt in range(len(self.kinds) + 2):  # kinds take turns, so they come in equal numbers
+                kind = self.kinds[(turn + attempt) % len(self.kinds)]
+                if edit := self.forger.edit(pixels, kind, rng, lambda rng=rng: self._donor(source, rng, original)):  # type: ignore[misc]
+                    break
+            else:
+                continue
+            for role, (content, mask) in {"forged": edit, "authentic": (pixels, np.zeros_like(edit[1]))}.items():
+                sample_id, image, mask_path = self._write(
+                    f"{number:05d}-{label}-{variant}-{role}", content, mask, history
+                )
+                entries.append(
+                    Sample(
+                        sample_id,
+                        image,
+                        forged=role == "forged",
+                        mask=mask_path,
+                        group=source.group,
+                        split=source.split,
+                        kind=kind if role == "forged" else None,
+                        source=source.source,
+                        origin=source.origin or self.hashes[source.image],
+                    )
+                )
+        return entries or [Problem(source.id, f"nothing to edit; it needs {self.forger.needs}", skipped=True)]
+
+
+def forge_data(
+    source: PathLike,
+    kind: str,
+    out: PathLike,
+    *,
+    variants: int = 2,
+    edits: Sequence[str] | None = None,
+    group_by: str | None = None,
+    seed: int = 0,
+) -> Manifest:
+    """Write `variants` forgeries of each authentic picture, with twins, masks and `manifest.jsonl`.
+
+    `source` is a folder, a data set, or `render:N` for N made-up pages.
+    """
+    forger, out = choose("kind", kind, FORGERS), Path(out).resolve()
+    for edit in edits or ():
+        if edit not in forger.kinds:
+            raise unknown(f"edit for {kind}", edit, forger.kinds)
+    if out.exists() and any(out.iterdir()):
+        raise FileError(out, "is not empty; choose a new folder")
+    if rendered := re.fullmatch(r"render:(\d+)", str(source)):
+        if kind != "documents":
+            raise UserError("render:N draws receipts and forms; use it with --kind documents")
+        source = _render_sources(int(rendered[1]), out, seed)
+    sources = _authentic_sources(Path(source))
+    if not sources.samples:
+        raise FileError(source, "holds no authentic pictures")
+    if group_by:
+        group_by_pattern(sources.samples, group_by)
+    job = _Job(sources.samples, out, forger, edits or forger.kinds, variants, seed)
+    batches = tracked_map(job, range(len(sources)), "Forging")
+    name = f"{'rendered' if rendered else sources.name}-forged"
+    manifest = Manifest.collect(name, (entry for batch in batches for entry in batch), synthetic=True)
+    for problem in manifest.problems:
+        log.warning("%s", problem)
+    if not manifest.samples:
+        raise FileError(source, "none of its pictures could be forged")
+    manifest.save(out / "manifest.jsonl")
+    return manifest

@@ -1,0 +1,89 @@
+"""Opening a data set: a manifest, a folder in a known layout, or a public set by name."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from ..errors import FileError
+from ..files import PathLike
+from ..manifest import Manifest
+from ..samples import Sample
+from . import documents, own, photos
+from .lists import read_list
+from .tree import SPLIT_NAMES, Entries, Layout, Tree, subfolders
+
+PUBLIC_SETS = {layout.name: layout for layout in (*documents.LAYOUTS, *photos.LAYOUTS)}
+_OWN_LISTS = ("manifest.jsonl", "manifest.csv")
+_COCO_LISTS = ("annotations.json", "_annotations.coco.json")
+_WRAPPER_DEPTH = 2  # archives often unpack into a folder or two of their own
+
+
+def _split_folders(tree: Tree) -> list[tuple[Path, Layout]]:
+    folders = [folder for folder in subfolders(tree.root) if folder.name.casefold() in SPLIT_NAMES]
+    return [(folder, layout) for folder in folders if (layout := _layout_of(Tree(folder)))]
+
+
+def _read_split_folders(tree: Tree) -> Entries:
+    for folder, layout in _split_folders(tree):
+        for entry in layout.read(Tree(folder)):
+            entry = replace(entry, id=f"{folder.name}/{entry.id}")
+            if isinstance(entry, Sample):
+                entry.group, entry.split = f"{folder.name}/{entry.group}", SPLIT_NAMES[folder.name.casefold()]
+            yield entry
+
+
+def _list_in(folder: Path, names: tuple[str, ...]) -> Path | None:
+    return next((folder / name for name in names if (folder / name).is_file()), None)
+
+
+def _read_coco_folder(tree: Tree) -> Entries:
+    manifest = read_list(_list_in(tree.root, _COCO_LISTS) or tree.root)
+    return [*manifest.samples, *manifest.problems]
+
+
+def _layout_of(tree: Tree) -> Layout | None:
+    coco = Layout("COCO", lambda tree: _list_in(tree.root, _COCO_LISTS), _read_coco_folder)
+    layouts = (*PUBLIC_SETS.values(), *own.LAYOUTS, coco, Layout("split folders", _split_folders, _read_split_folders))
+    return next((layout for layout in layouts if layout.recognise(tree)), None)
+
+
+def recognise(folder: Path, depth: int = _WRAPPER_DEPTH) -> list[tuple[Path, Layout | None]]:
+    """The data sets at or just below a folder: each a root with its layout, or a manifest with None."""
+    if manifest := _list_in(folder, _OWN_LISTS):
+        return [(manifest, None)]
+    if layout := _layout_of(Tree(folder)):
+        return [(folder, layout)]
+    return [found for below in subfolders(folder) for found in recognise(below, depth - 1)] if depth else []
+
+
+def _locate(data: PathLike) -> Path:
+    path = Path(data)
+    named = Path(os.environ.get("FORGERYZOO_DATA", "data"), path)
+    if path.exists() or named.exists():
+        return path if path.exists() else named
+    if layout := PUBLIC_SETS.get(path.parts[0].casefold()) or PUBLIC_SETS.get(path.name.casefold()):
+        raise FileError(path, f"not found; get it from {layout.offered_at} and give its folder, or put it at {named}")
+    raise FileError(path, "no such file or folder; check the path")
+
+
+def open_data(data: PathLike | Manifest) -> Manifest:
+    if isinstance(data, Manifest):
+        return data
+    path = _locate(data)
+    found = recognise(path.resolve()) if path.is_dir() else [(path, None)]
+    if not found:
+        raise FileError(path, "no known layout; use images/ with masks/, authentic/ with forged/, or a manifest")
+    if len(found) > 1:
+        names = ", ".join(os.path.relpath(root, path.resolve()) for root, _ in found[:6])
+        raise FileError(path, f"holds several data sets ({names}); name one")
+    root, layout = found[0]
+    try:
+        manifest = Manifest.collect(path.resolve().name, layout.read(Tree(root))) if layout else read_list(root)
+    except (KeyError, IndexError, ValueError, TypeError, SyntaxError) as error:
+        form = layout.name if layout else "a manifest"
+        raise FileError(root, f"its annotations are not as expected for {form} ({error!r})") from error
+    if not manifest.samples:
+        cause = f" ({manifest.problems[0]})" if manifest.problems else ""
+        raise FileError(path, f"holds no usable samples{cause}")
+    manifest.public_set = layout.name if layout and layout.offered_at else None
+    return manifest

@@ -1,0 +1,158 @@
+"""Files to pages. The format is recognised by content, never by name."""
+
+import io
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import pillow_heif
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from .errors import FileError, UserError
+from .files import PathLike, read_bytes
+from .page import Page
+
+MAX_PIXELS = 150_000_000
+MAX_PAGES = 1000
+FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "AVIF", "HEIF")
+TOO_MANY_PIXELS = f"more than the limit of {MAX_PIXELS // 10**6} megapixels; cut it into parts"
+
+pillow_heif.register_heif_opener()
+# MAX_PIXELS replaces Pillow's size warning, and damaged metadata does no harm to pixels.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")
+
+
+def is_pdf(data: bytes) -> bool:
+    return data[:16].lstrip().startswith(b"%PDF-")
+
+
+@contextmanager
+def opened(data: bytes, name: PathLike) -> Iterator[Image.Image]:
+    """Open an image lazily. Whatever a decoder raises inside the block becomes a FileError."""
+    if not data:
+        raise FileError(name, "the file is empty; replace it")
+    try:
+        with Image.open(io.BytesIO(data), formats=FORMATS) as image:
+            _check_size(image, name)
+            yield image
+    except Image.DecompressionBombError as error:
+        raise FileError(name, TOO_MANY_PIXELS) from error
+    except UnidentifiedImageError as error:
+        raise FileError(name, "not an image that can be read; save it as 8-bit PNG, JPEG or TIFF") from error
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, KeyError) as error:
+        raise FileError(name, f"truncated or damaged ({' '.join(str(error).split())}); replace it") from error
+
+
+def _check_size(image: Image.Image, name: PathLike) -> None:
+    if image.width * image.height > MAX_PIXELS:
+        raise FileError(name, TOO_MANY_PIXELS)
+
+
+def _page_frames(image: Image.Image) -> list[int]:
+    """Only TIFF has pages: the later frames of other formats are animation, depth or previews."""
+    if image.format != "TIFF":
+        return [0]
+    frames: list[int] = []
+    try:
+        for frame in range(2 * MAX_PAGES + 2):
+            image.seek(frame)
+            if not image.getexif().get(ExifTags.Base.NewSubfileType, 0) & 1:  # 1 marks a thumbnail
+                frames.append(frame)
+    except EOFError:
+        pass
+    return frames or [0]
+
+
+def orientation_of(image: Image.Image) -> int:
+    """What is left to undo. Call it after loading: the TIFF and HEIF decoders turn pixels themselves."""
+    orientation = image.getexif().get(ExifTags.Base.Orientation)
+    return orientation if orientation in range(1, 9) else 1
+
+
+def luma_table(image: Image.Image) -> np.ndarray | None:
+    """None where the first component is not luma, as in CMYK and RGB-coded files."""
+    layers = getattr(image, "layer", None)
+    if not layers or image.mode == "CMYK":
+        return None
+    if image.mode == "RGB" and (image.info.get("adobe_transform") == 0 or layers[0][0] == ord("R")):
+        return None
+    table = np.array(image.quantization[layers[0][3]], np.int32)  # type: ignore[attr-defined]
+    return table.reshape(8, 8).clip(min=1)
+
+
+def _rgb(image: Image.Image, name: PathLike) -> np.ndarray:
+    if image.mode in ("F", "I"):
+        raise FileError(name, "32-bit or signed samples have no fixed range; save it with 8 or 16 bits")
+    if image.mode.startswith("I;16"):  # Pillow's own conversion clips instead of scaling
+        deep = np.asarray(image)
+        grey = np.where(deep == image.info.get("transparency", -1), 255, deep >> 8)
+        image = Image.fromarray(grey.astype(np.uint8))
+    elif image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def decode_image(data: bytes, name: PathLike, number: int = 0, orientation: int | None = None) -> Page:
+    with opened(data, name) as image:
+        if image.format == "TIFF":
+            image.seek(_page_frames(image)[number])
+            _check_size(image, name)
+        image.load()
+        table = luma_table(image)
+        return Page.from_stored(
+            _rgb(image, name), orientation or orientation_of(image), table, None if table is None else data
+        )
+
+
+class Document:
+    """The pages of one file, each decoded when asked for."""
+
+    def __init__(self, locator: PathLike, data: bytes | None = None) -> None:
+        self.name = os.fspath(locator)
+        self.data = read_bytes(locator) if data is None else data
+        if is_pdf(self.data):
+            from . import pdf
+
+            self._length = pdf.count_pages(self.data, self.name)
+        else:
+            with opened(self.data, self.name) as image:
+                self._length = len(_page_frames(image))
+        if self._length > MAX_PAGES:
+            raise FileError(self.name, f"more than the limit of {MAX_PAGES} pages; split it")
+
+    def __len__(self) -> int:
+        return self._length
+
+    def page(self, number: int | None = None) -> Page:
+        """Pages count from 1. Without a number the file must have just one."""
+        if number is None and len(self) > 1:
+            raise FileError(self.name, f"has {len(self)} pages; say which one with `page`")
+        index = 0 if number is None else number - 1
+        if not 0 <= index < len(self):
+            raise FileError(self.name, f"has no page {number}; its pages are 1 to {len(self)}")
+        if is_pdf(self.data):
+            from . import pdf
+
+            return pdf.read_page(self.data, self.name, index)
+        return decode_image(self.data, self.name, index)
+
+
+def read_page(locator: PathLike, page: int | None = None) -> Page:
+    return Document(locator).page(page)
+
+
+def as_page(image: PathLike | Page | np.ndarray | Image.Image, page: int | None = None) -> Page:
+    """A file, a Pillow image, or (H, W, 3) RGB or (H, W) grey uint8 pixels."""
+    if isinstance(image, Page):
+        return image
+    if isinstance(image, np.ndarray):
+        if image.dtype != np.uint8 or not image.size or image.shape[2:] not in ((), (3,)) or image.ndim < 2:
+            raise UserError(f"an image array must be uint8, (H, W, 3) or (H, W); got {image.dtype} {image.shape}")
+        image = Image.fromarray(image)
+    if isinstance(image, Image.Image):
+        _check_size(image, "the image")
+        return Page.from_stored(_rgb(image, "the image"), orientation_of(image), luma_table(image), None)
+    return read_page(image, page)

@@ -1,0 +1,152 @@
+"""Drawing training pages. A draw depends on its number and the seed alone."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from cachetools import LRUCache
+from torch.utils.data import Dataset, DistributedSampler
+
+from .errors import FileError, UserError
+from .forge import Forger, History
+from .page import cut
+from .progress import log
+from .samples import Example, Sample, load_example
+from .views import View, Views
+
+_ATTEMPTS = 100
+
+
+def collate(pages: list[list[View]]) -> dict[str, torch.Tensor]:
+    views = [view for page in pages for view in page]
+    return {key: torch.from_numpy(np.stack([view[key] for view in views])) for key in views[0]} if views else {}
+
+
+class Draws(DistributedSampler[int]):
+    """This process's draw numbers. They rise from epoch to epoch, so none repeats."""
+
+    def __init__(self, per_epoch: int, replicas: int, rank: int) -> None:
+        super().__init__(range(per_epoch * replicas), replicas, rank, shuffle=False)  # type: ignore[arg-type]
+
+    def __iter__(self) -> Iterator[int]:
+        start = self.epoch * self.total_size
+        return iter(range(start + self.rank, start + self.total_size, self.num_replicas))
+
+
+class Pool:
+    """The samples of one data set, by label."""
+
+    def __init__(self, samples: Sequence[Sample], views: Views) -> None:
+        self.forged = [s for s in samples if s.forged and (s.localised or not views.needs_mask)]
+        self.authentic = [sample for sample in samples if not sample.forged]
+        self._twins = defaultdict(list)
+        for sample in self.authentic if views.paired else ():
+            self._twins[sample.group].append(sample)
+
+    def twins(self, sample: Sample) -> list[Sample]:
+        """Authentic samples to set beside a forged one, the closest available."""
+        group = self._twins.get(sample.group, [])
+        name = sample.id.replace("-forged.", "-authentic.")  # as `forge` names the twin
+        return [twin for twin in group if twin.id == name] or group or self.authentic
+
+
+def _size(example: Example) -> int:
+    return example.page.pixels.nbytes * 4 // 3 + len(example.page.jpeg or b"")
+
+
+@dataclass
+class PageSource(Dataset[list[View]]):
+    pools: list[Pool]
+    views: Views
+    seed: int
+    cache_bytes: int
+    forger: Forger | None = None
+    forge_share: float = 0
+
+    def __post_init__(self) -> None:
+        self._cache: LRUCache[tuple[str, str], Example] = LRUCache(self.cache_bytes, _size)
+        self._reported: set[str] = set()
+
+    def _load(self, sample: Sample) -> Example:
+        key = sample.image, sample.id
+        if (example := self._cache.get(key)) is None:
+            example = load_example(sample)
+            if self.views.needs_mask and example.mask is None:
+                raise FileError(sample.image, example.note)
+            if _size(example) <= self.cache_bytes:
+                self._cache[key] = example
+        return example
+
+    def _load_any(self, samples: Sequence[Sample], rng: np.random.Generator) -> Example:
+        return self._load(samples[rng.integers(len(samples))])
+
+    def _forge(self, pool: Pool, sample: Sample, rng: np.random.Generator, edit: bool) -> list[View]:
+        """Authentic pages take this path too, so that its compressions never tell the label."""
+        assert self.forger is not None
+        history, source = History.draw(rng), self._load(sample).page.pixels
+        pixels = history.received(np.ascontiguousarray(cut(source, self.forger.excerpt(source, rng))))
+        if not edit:
+            return self.views(Example.authentic(history.saved(pixels)), rng)
+        edited = self.forger.quick_edit(pixels, rng, lambda: self._load_any(pool.authentic, rng).page.pixels)
+        if edited is None:
+            return []
+        twin = Example.authentic(history.saved(pixels)) if self.views.paired else None
+        return self.views(Example(history.saved(edited[0]), True, edited[1]), rng, twin)
+
+    def views_of(self, pool: Pool, sample: Sample, rng: np.random.Generator, forge: bool, edit: bool) -> list[View]:
+        """No views if the sample cannot be used; an unreadable file is reported once."""
+        try:
+            if forge:
+                return self._forge(pool, sample, rng, edit)
+            twin = self._load_any(pool.twins(sample), rng) if self.views.paired and sample.forged else None
+            return self.views(self._load(sample), rng, twin)
+        except FileError as error:
+            if error.path not in self._reported:
+                self._reported.add(error.path)
+                log.warning("skipped %s", error)
+            return []
+
+
+@dataclass
+class TrainingPages(PageSource):
+    weights: Sequence[float] = (1,)
+
+    def __getitem__(self, draw: int) -> list[View]:
+        rng = np.random.default_rng([self.seed, draw])
+        for _ in range(_ATTEMPTS):
+            pool = self.pools[rng.choice(len(self.pools), p=np.divide(self.weights, sum(self.weights)))]
+            forge = bool(self.forger and pool.authentic) and (not pool.forged or rng.random() < self.forge_share)
+            forged = self.views.paired or rng.random() < self.views.forged_share
+            samples = (pool.forged if forged and not forge else pool.authentic) or pool.forged
+            if samples and (views := self.views_of(pool, samples[rng.integers(len(samples))], rng, forge, forged)):
+                return views
+        raise UserError(f"{_ATTEMPTS} training pages in a row were unusable; run `forgeryzoo audit` on the data")
+
+
+@dataclass
+class ValidationPages(PageSource):
+    """The same views of the same pages at every validation."""
+
+    limit: int = 128
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        pages = []
+        for pool in self.pools:
+            if self.forger and not pool.forged:
+                edits = (True,) if self.views.paired else (True, False)
+                pages += [(pool, sample, True, edit) for sample in pool.authentic for edit in edits]
+            else:
+                samples = pool.forged if self.views.paired else pool.forged + pool.authentic
+                pages += [(pool, sample, False, False) for sample in samples]
+        order = np.random.default_rng(self.seed).permutation(len(pages))
+        self._pages = [pages[index] for index in order[: self.limit]]
+
+    def __len__(self) -> int:
+        return len(self._pages)
+
+    def __getitem__(self, index: int) -> list[View]:
+        pool, sample, forge, edit = self._pages[index]
+        return self.views_of(pool, sample, np.random.default_rng([self.seed, index]), forge, edit)

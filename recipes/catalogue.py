@@ -1,0 +1,18 @@
+"""The recipes that come with the package."""
+
+from pathlib import Path
+
+from ..datamodules.errors import unknown
+from ..datamodules.files import PathLike
+
+RECIPES = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml"))}
+
+
+def find_recipe(recipe: PathLike) -> Path:
+    """A YAML file, or the name of one of ours."""
+    path = Path(recipe)
+    if path.is_file():
+        return path
+    if path.stem not in RECIPES or path.parent not in (Path(), Path("recipes")):
+        raise unknown("recipe", recipe, ["a YAML file", *RECIPES])
+    return RECIPES[path.stem]

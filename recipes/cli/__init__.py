@@ -1,0 +1,52 @@
+"""The `forgeryzoo` command. Each subcommand is a thin call of a public function."""
+
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from ...datamodules.errors import UserError
+from ...datamodules.files import describe
+from ...datamodules.progress import log
+from .arguments import parse
+
+
+def _speak_only_for_ourselves() -> None:
+    for library in ("TRANSFORMERS", "DIFFUSERS", "HF_HUB"):
+        os.environ.setdefault(f"{library}_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("WANDB_SILENT", "true")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    if not sys.warnoptions:
+        warnings.simplefilter("ignore")
+    ours = logging.StreamHandler(sys.stderr)
+    ours.addFilter(lambda record: os.environ.get("LOCAL_RANK", "0") == "0" or record.levelno > logging.INFO)
+    log.handlers, log.propagate = [ours], False
+    log.setLevel(logging.INFO)
+    others = logging.StreamHandler(sys.stderr)
+    others.setLevel(logging.ERROR)
+    logging.basicConfig(handlers=[others])
+    for name in ("lightning.pytorch", "lightning.fabric"):  # their parent adds a handler of its own when imported
+        logging.getLogger(name).handlers, logging.getLogger(name).propagate = [others], False
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    _speak_only_for_ourselves()
+    try:
+        command, options = parse(arguments)
+        from . import commands
+
+        return getattr(commands, f"run_{command}")(**options) or 0
+    except UserError as error:
+        # An error from a loader process arrives with that process's traceback above it.
+        message = str(error).strip().rpartition(f"{UserError.__module__}.UserError: ")[2]
+    except OSError as error:
+        if error.filename is None:
+            raise
+        message = f"{error.filename}: {describe(error)}"
+    except KeyboardInterrupt:
+        return 130
+    print(f"forgeryzoo: {' '.join(message.splitlines())}", file=sys.stderr)
+    return 1

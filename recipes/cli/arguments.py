@@ -1,0 +1,140 @@
+"""The commands' arguments. Nothing heavy is imported here, so `--help` is instant."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from ...datamodules.errors import UserError
+
+_MODEL = "NAME, NAME.TAG, a weights folder or hf:OWNER/REPO; options may follow as @key=value,..."
+_DATA = "a manifest, a folder in a known layout, or a public set's name"
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # What is not typed is not passed on, so each default is stated once, by the public function.
+        super().__init__(argument_default=argparse.SUPPRESS, allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message}; see `{self.prog} --help`")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from 0")
+    return int(text)
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from 1")
+    return int(text)
+
+
+def _add_inference(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--precision", choices=("auto", "float32", "bfloat16"), help="auto: the faster one here")
+    command.add_argument("--batch-size", type=_positive, metavar="N", help="windows in one forward pass")
+    command.add_argument("--judge", metavar="MODEL", help="for predicted context: clip, or a vision-language model")
+
+
+def _add_data_commands(add: Any) -> None:
+    group_by = {"metavar": "REGEX", "help": "the part of a file's name that names its source, such as '^\\d+'"}
+    forge = add("forge", "Make forgeries with exact masks and authentic twins")
+    forge.add_argument("source", metavar="SOURCE", help="authentic pictures, or render:N for N made-up pages")
+    forge.add_argument("--kind", required=True, choices=("documents", "photos", "faces"))
+    forge.add_argument("--out", required=True, metavar="DIR")
+    forge.add_argument("--variants", type=_positive, metavar="N", help="forgeries of each picture (2)")
+    forge.add_argument("--edits", nargs="+", metavar="EDIT", help="only these kinds of edit")
+    forge.add_argument("--group-by", **group_by)
+    forge.add_argument("--seed", type=_count)
+
+    split = add("split", "Write a grouped, stratified split")
+    split.add_argument("data", metavar="DATA", help=_DATA)
+    split.add_argument("--out", required=True, metavar="MANIFEST")
+    split.add_argument("--shares", nargs=3, type=float, metavar=("TRAIN", "VAL", "TEST"), help="(70 15 15)")
+    split.add_argument("--group-by", **group_by)
+    split.add_argument("--resplit", action="store_true", help="ignore the set's own splits")
+    split.add_argument("--pool", metavar="DIR", help="add the forgeries' authentic sources, found in this folder")
+    split.add_argument("--masks-from-pairs", action="store_true", help="derive missing masks from the sources")
+    split.add_argument("--seed", type=_count)
+
+    audit = add("audit", "Find broken files, duplicates, leaks and shortcuts")
+    audit.add_argument("data", nargs="+", metavar="DATA", help=_DATA)
+    audit.add_argument("--models", nargs="+", metavar="MODEL", help="check against their training data too")
+    audit.add_argument("--out", metavar="FILE", help="write every finding as JSON")
+
+
+def _add_scoring_commands(add: Any) -> None:
+    benchmark = add("benchmark", "Score models on the same samples")
+    benchmark.add_argument("data", nargs="+", metavar="DATA", help=f"{_DATA}; or a suite")
+    benchmark.add_argument("--models", nargs="+", metavar="MODEL", help=_MODEL)
+    benchmark.add_argument("--predictions", nargs="+", action="extend", metavar="NAME=DIR", help="saved maps or scores")
+    benchmark.add_argument("--out", required=True, metavar="DIR")
+    benchmark.add_argument("--protocol", metavar="P", help="see `forgeryzoo list` (native)")
+    benchmark.add_argument("--split", choices=("train", "val", "test", "all"), help="(test, if the set has splits)")
+    benchmark.add_argument("--robustness", nargs="*", metavar="KIND", help="also score degraded copies (all kinds)")
+    benchmark.add_argument("--context", nargs="+", choices=("oracle", "predicted"), help="the context study")
+    benchmark.add_argument("--gamma", nargs="+", type=float, dest="gammas", metavar="G", help="(1 2 5 10)")
+    benchmark.add_argument("--examples", type=_count, metavar="N", help="best and worst pictures to keep (3)")
+    benchmark.add_argument("--map-cache-mb", type=_count, metavar="MB", help="maps kept for other protocols (2000)")
+    benchmark.add_argument("--devices", type=_positive, metavar="N", help="processes on each node (1)")
+    benchmark.add_argument("--nodes", type=_positive, metavar="N")
+    benchmark.add_argument("--workers", type=_count, metavar="N", help="threads that read images")
+    benchmark.add_argument("--wandb", nargs="?", const="forgeryzoo", metavar="PROJECT")
+    _add_inference(benchmark)
+
+    leaderboard = add("leaderboard", "Check results and write a site and tables")
+    leaderboard.add_argument("results", nargs="+", metavar="DIR", help="folders with result files, or the files")
+    leaderboard.add_argument("--out", required=True, metavar="DIR")
+    leaderboard.add_argument("--rank-by", metavar="METRIC", help="(the protocol's main metric)")
+    leaderboard.add_argument("--no-examples", action="store_false", dest="examples", help="for private data")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="forgeryzoo", description="Train, compare and run forgery detectors.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def add(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary)
+
+    demo = add("demo", "Forge, train and compare on made-up receipts")
+    demo.add_argument("--out", metavar="DIR", help="(demo)")
+    demo.add_argument("--seconds", type=_positive, metavar="N", help="of training")
+    add("list", "Name the detectors, recipes, protocols and suites")
+
+    predict = add("predict", "Judge images and PDFs")
+    predict.add_argument("model", metavar="MODEL", help=_MODEL)
+    predict.add_argument("paths", nargs="+", metavar="PATH", help="files or folders")
+    predict.add_argument("--out", required=True, metavar="DIR")
+    predict.add_argument("--context", metavar="predicted|DIR", help="enhance misfit objects, or the masks in DIR")
+    predict.add_argument("--gamma", type=float, metavar="G", help="(5)")
+    predict.add_argument("--synthim", metavar="TEAM", help="also write a MediaEval SynthIM submission")
+    predict.add_argument("--device", help="such as cpu or cuda:1")
+    _add_inference(predict)
+
+    _add_data_commands(add)
+    fit = add("fit", "Train from a recipe")
+    fit.epilog = "Other options override the recipe: --data.path DATA, --model.crop 256, --trainer.devices 2."
+    fit.epilog += " --print_config shows them all."
+    fit.add_argument("--config", required=True, metavar="RECIPE", help="a YAML file, or a name from `forgeryzoo list`")
+    fit.add_argument("--out", metavar="DIR", help="(runs/RECIPE)")
+    fit.add_argument("--licence", metavar="TEXT", help="for the weights' card")
+    fit.add_argument("--wandb", nargs="?", const="forgeryzoo", metavar="PROJECT")
+    _add_scoring_commands(add)
+
+    export = add("export", "Write a localizer's network as ONNX")
+    export.add_argument("model", metavar="MODEL", help=_MODEL)
+    export.add_argument("--out", required=True, metavar="FILE")
+    export.add_argument("--size", type=_positive, metavar="PIXELS", help="the window's side (the model's own)")
+    return parser
+
+
+def parse(arguments: Sequence[str] | None) -> tuple[str, dict[str, Any]]:
+    parser = _parser()
+    known, rest = parser.parse_known_args(arguments)
+    options = vars(known)
+    if options["command"] == "fit":
+        options["overrides"] = rest
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    return options.pop("command"), options

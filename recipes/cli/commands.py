@@ -1,0 +1,77 @@
+"""What each command calls and prints. Imports wait until a command needs them."""
+
+from collections import Counter
+from typing import Any
+
+from ... import benchmarks, datamodules, recipes, zoo
+from .terminal import print_audit, print_boards, print_table
+
+
+def run_list() -> None:
+    from ...benchmarks.protocols import PROTOCOLS
+    from ...benchmarks.suites import SUITES
+    from ...zoo.registry import entries
+    from ..catalogue import RECIPES
+
+    rows = [
+        [name, entry.summary, ", ".join([*entry.tags, "untrained"]) if entry.learns else "needs none"]
+        for name, entry in entries().items()
+    ]
+    print_table("Detectors", ["Name", "Finds", "Weights"], rows)
+    print(f"Recipes: {', '.join(RECIPES)}\nProtocols: {', '.join(PROTOCOLS)}\nSuites: {', '.join(SUITES)}")
+
+
+def run_demo(**options: Any) -> None:
+    boards, page = recipes.demo(**options)
+    print_boards(boards)
+    print(f"Leaderboard: {page}")
+
+
+def run_forge(**options: Any) -> None:
+    manifest = datamodules.forge_data(**options)
+    print(f"Wrote {len(manifest) // 2} forgeries and their authentic twins to {options['out']}")
+
+
+def run_split(**options: Any) -> None:
+    manifest = datamodules.split_data(**options)
+    rows = []
+    for name in manifest.splits:
+        part = manifest.select(name)
+        labels = Counter(sample.forged for sample in part.samples)
+        rows.append([name, labels[True], labels[False], len({s.group for s in part.samples}), part.fingerprint()])
+    print_table(options["out"], ["Split", "Forged", "Authentic", "Groups", "Fingerprint"], rows)
+
+
+def run_audit(data: list[str], models: tuple[str, ...] = (), out: str | None = None) -> int:
+    trained_on = {model: zoo.load(model, device="cpu").card.sources for model in models}
+    audit = datamodules.audit_data(*data, trained_on=trained_on, out=out)
+    print_audit(audit)
+    return 0
+
+
+def run_fit(**options: Any) -> None:
+    recipes.fit(**options)
+
+
+def run_benchmark(**options: Any) -> None:
+    results = benchmarks.benchmark(**options)
+    print_boards(benchmarks.rank(results))
+
+
+def run_leaderboard(**options: Any) -> None:
+    print_boards(benchmarks.leaderboard(**options))
+    print(f"Leaderboard: {options['out']}/index.html")
+
+
+def run_predict(**options: Any) -> int:
+    counts = recipes.predict(**options)
+    print(f"{counts['forged']} forged, {counts['authentic']} authentic, {counts['error']} unreadable", end=": ")
+    print(f"{options['out']}/predictions.jsonl")
+    return 1 if counts["error"] else 0
+
+
+def run_export(model: str, **options: Any) -> None:
+    from ...zoo.export import export_onnx
+
+    gap = export_onnx(zoo.load(model, device="cpu", precision="float32"), **options)
+    print(f"Wrote {options['out']}; ONNX Runtime agrees with PyTorch within {gap:.1e}")

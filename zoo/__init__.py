@@ -1,0 +1,15 @@
+"""Samples to predictions: the detectors, their registry and their weights."""
+
+from typing import TYPE_CHECKING
+
+from ..datamodules.lazy import lazy_attributes
+from .loading import load
+from .registry import create, names
+
+if TYPE_CHECKING:
+    from .detector import Detector
+    from .localiser import Localiser
+    from .prediction import Prediction
+
+__all__ = ["Detector", "Localiser", "Prediction", "create", "load", "names"]
+__getattr__ = lazy_attributes(__name__, Detector="detector", Localiser="localiser", Prediction="prediction")

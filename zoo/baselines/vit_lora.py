@@ -1,0 +1,83 @@
+"""A frozen ViT with LoRA and a small convolutional head (arXiv 2604.16083)."""
+
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from ...datamodules.hub import fetching
+from ..detector import Batch, Step
+from ..layers import Normalise, conv_unit, enlarge
+from ..localiser import Localiser
+from ..lora import add_lora, backbone_keys, merge_lora
+from ..losses import cross_entropy, grow
+
+_EDGE_BAND, _EDGE_WEIGHT = 7, 20.0
+
+
+class VitNetwork(nn.Module):
+    def __init__(self, backbone: str | dict[str, int], rank: int, width: int) -> None:
+        from transformers import AutoModel, Dinov2Config
+
+        super().__init__()
+        if isinstance(backbone, dict):
+            self.backbone = AutoModel.from_config(Dinov2Config(**backbone))
+        else:
+            with fetching(backbone):
+                self.backbone = AutoModel.from_pretrained(backbone, use_safetensors=True)
+        add_lora(self.backbone, r".*\.(query|key|value|[qkv]_proj)", rank, 2 * rank)
+        self.normalise, self.patch = Normalise(), self.backbone.config.patch_size
+        inputs = self.backbone.config.hidden_size
+        self.head = nn.Sequential(conv_unit(inputs, width), conv_unit(width, width), nn.Conv2d(width, 1, 1))
+
+    def fold(self) -> None:
+        merge_lora(self.backbone)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        rows, columns = (side // self.patch for side in pixels.shape[1:3])
+        tokens = self.backbone(self.normalise(pixels)).last_hidden_state[:, -rows * columns :]  # less class tokens
+        maps = tokens.unflatten(1, (rows, columns)).permute(0, 3, 1, 2).contiguous(memory_format=torch.channels_last)
+        return enlarge(self.head(maps).float(), pixels.shape[1:3])[:, 0]
+
+
+class VitLora(Localiser):
+    side_multiple = 1  # until the backbone is known
+    test_options: ClassVar[dict[str, Any]] = {
+        "backbone": {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "patch_size": 14},
+        "rank": 4,
+        "head_width": 32,
+        "crop": 112,
+    }
+    network: VitNetwork
+
+    def __init__(
+        self,
+        backbone: str | dict[str, int] = "facebook/dinov2-small",
+        rank: int = 32,
+        head_width: int = 128,
+        crop: int = 224,
+        window: int = 448,
+        learning_rate: float = 3e-4,
+        weight_decay: float = 0.05,
+        **options: Any,
+    ) -> None:
+        """
+        Args:
+            backbone: A DINOv2 or DINOv3 on the Hub, or the settings of a random DINOv2.
+            rank: Of the adapters on query, key and value. Alpha is twice the rank.
+            head_width: Channels of the head.
+        """
+        super().__init__(crop=crop, window=window, learning_rate=learning_rate, weight_decay=weight_decay, **options)
+        self.from_hub = isinstance(backbone, str)
+        self.network = VitNetwork(backbone, rank, head_width)
+        self.side_multiple = self.smallest_side = self.network.patch
+        self.check_sides(crop, window)
+
+    def borrowed(self) -> set[str]:
+        return backbone_keys(self, "network.backbone.") if self.from_hub else set()
+
+    def losses(self, batch: Batch) -> Step:
+        logits, mask = self.network(batch["pixels"]), batch["mask"][:, None].float()
+        band = (grow(mask, _EDGE_BAND) * grow(1 - mask, _EDGE_BAND))[:, 0]
+        edge = _EDGE_WEIGHT * cross_entropy(logits, batch["mask"], weight=band)
+        return {"bce": cross_entropy(logits, batch["mask"]), "edge": edge}, logits

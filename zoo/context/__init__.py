@@ -1,0 +1,6 @@
+"""Context enhancement (COinCO): raise any map where an object does not fit its scene."""
+
+from .enhancement import GAMMA, enhance, enhance_map, read_context
+from .objects import ContextFinder, Judge, SceneObject
+
+__all__ = ["GAMMA", "ContextFinder", "Judge", "SceneObject", "enhance", "enhance_map", "read_context"]

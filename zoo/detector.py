@@ -1,0 +1,240 @@
+"""The base of every detector."""
+
+import dataclasses
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
+import torch
+from lightning import LightningModule
+from PIL import Image
+from torch import Tensor, nn
+from torchmetrics.classification import BinaryAUROC, BinaryF1Score
+
+from ..datamodules.cache import digest
+from ..datamodules.datamodule import ForgeryDataModule
+from ..datamodules.errors import FileError, UserError, choose
+from ..datamodules.files import PathLike
+from ..datamodules.hardware import best_device, describe_hardware, has_fast_bfloat16, keep_freed_memory
+from ..datamodules.page import Page
+from ..datamodules.progress import log, track
+from ..datamodules.reading import as_page
+from ..datamodules.views import Views
+from .calibration import FALSE_ALARM_RATE, false_alarm_threshold
+from .prediction import Prediction
+from .registry import name_of
+from .runtime import PRECISIONS, Arrays, freeze, run_batched
+from .schedule import rate_factor, training_progress
+from .weights import Card, tensors_digest, write_weights
+
+T = TypeVar("T")
+Batch = dict[str, Tensor]
+Step = tuple[dict[str, Tensor], Tensor]
+"""Named losses, already weighted, and the logits: one per pixel for a map, else one per view."""
+
+
+class Detector(LightningModule):
+    """A subclass sets `network` and states its `views`, its `losses` and how to `analyse` pages."""
+
+    learns: ClassVar[bool] = True
+    test_options: ClassVar[dict[str, Any]] = {}
+    """A configuration that is tiny and needs no download, for the contract tests."""
+    network: nn.Module
+
+    def __init__(self, learning_rate: float = 1e-3, weight_decay: float = 0.01, warmup: float = 0.03) -> None:
+        """
+        Args:
+            learning_rate: AdamW's peak rate. A cosine takes it down to a twentieth.
+            weight_decay: On matrices and kernels only.
+            warmup: The share of training over which the rate rises.
+        """
+        super().__init__()
+        self.save_hyperparameters()  # those of the subclass too
+        self.learning_rate, self.weight_decay, self.warmup = learning_rate, weight_decay, warmup
+        self.card = Card()
+        self.progress = 0.0
+        """The share of training done, for scheduling losses."""
+        self.inference_dtype = torch.float32
+        self.batch_size: int | None = None
+        """Windows in one forward pass; by default what suits the device."""
+        self._has_weights = False
+        self._frozen: dict[Any, nn.Module] = {}
+        self.pixel_f1, self.image_auc = BinaryF1Score(validate_args=False), BinaryAUROC(validate_args=False)
+
+    # What a subclass states
+
+    def views(self, augment: bool) -> Views:
+        raise UserError(f"{name_of(type(self))} is training-free; use it as it is")
+
+    def losses(self, batch: Batch) -> Step:
+        raise NotImplementedError
+
+    def analyse(self, pages: Sequence[Page]) -> list[Prediction]:
+        """The threshold is filled in afterwards."""
+        raise NotImplementedError
+
+    def initialise(self) -> None:
+        """Load pretrained starting weights. Called before training from scratch, so loading needs no download."""
+
+    def borrowed(self) -> set[str]:
+        """Keys of frozen tensors that the constructor fetches. They are left out of what is saved."""
+        return set()
+
+    @classmethod
+    def published(cls, tag: str, **options: Any) -> Self:
+        """The weights behind one of the registry entry's tags."""
+        raise NotImplementedError
+
+    # Inference
+
+    def ready(self, device: str | torch.device | None = None, precision: str = "auto") -> Self:
+        """Move to a device and choose the precision: bfloat16 only where the hardware has it."""
+        try:
+            self.to(device or best_device())
+        except (RuntimeError, AssertionError) as error:
+            raise UserError(f"cannot use device '{device}'; try cpu or cuda") from error
+        fastest = torch.bfloat16 if self.learns and has_fast_bfloat16(self.device) else torch.float32
+        self.inference_dtype = choose("precision", precision, {"auto": fastest, **PRECISIONS})
+        keep_freed_memory()
+        return self.eval()
+
+    @property
+    def frozen(self) -> Any:
+        """The network as tuned for inference, rebuilt whenever its weights have changed."""
+        versions = sum(tensor._version for tensor in (*self.network.parameters(), *self.network.buffers()))
+        key = self.device, self.inference_dtype, self.global_step, versions
+        if key not in self._frozen:
+            with torch.inference_mode(False), torch.no_grad():
+                self._frozen = {key: freeze(self.network, self.inference_dtype)}
+        return self._frozen[key]
+
+    def run(
+        self, function: Callable[..., tuple[Tensor, ...]], items: Iterable[tuple[T, Arrays]]
+    ) -> Iterator[tuple[T, Arrays]]:
+        """Apply a batch function to a stream of (tag, inputs), giving (tag, outputs)."""
+        return run_batched(function, items, self.device, self.inference_dtype, self.batch_size)
+
+    def detect(self, image: PathLike | Page | np.ndarray | Image.Image, page: int | None = None) -> Prediction:
+        """Judge one page, of any size. Give the file where there is one: its JPEG data is evidence."""
+        return self.detect_many([as_page(image, page)])[0]
+
+    def detect_many(self, pages: Sequence[Page]) -> list[Prediction]:
+        """Judge several pages, with their windows sharing batches."""
+        return [dataclasses.replace(found, threshold=self.card.threshold) for found in self.analyse(pages)]
+
+    # Training
+
+    def setup(self, stage: str) -> None:
+        if stage == "fit":
+            self.views(augment=True)  # refuses a training-free detector before any work is done
+            if not self._has_weights:
+                self.initialise()
+                self._has_weights = True
+            self.network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+            keep_freed_memory()
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        groups = [
+            {"params": [p for p in trained if p.squeeze().ndim > 1], "weight_decay": self.weight_decay},
+            {"params": [p for p in trained if p.squeeze().ndim <= 1], "weight_decay": 0.0},
+        ]
+        return torch.optim.AdamW(groups, self.learning_rate, fused=self.trainer.precision != "16-mixed")
+
+    def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
+        self.progress = training_progress(self.trainer)
+        for group in self.trainer.optimizers[0].param_groups:
+            group["lr"] = self.learning_rate * rate_factor(self.progress, self.warmup)
+
+    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
+        # Here, because Lightning's own clipping refuses a fused optimiser.
+        nn.utils.clip_grad_norm_(self.parameters(), 1.0, foreach=True)
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        losses, _ = self.losses(batch)
+        total = torch.stack(list(losses.values())).sum()
+        if self.trainer.loggers and (self.global_step + 1) % self.trainer.log_every_n_steps == 0:
+            self.log_dict({f"train/{name}": loss for name, loss in losses.items()})
+        self.log("train/loss", total, prog_bar=True)
+        return total
+
+    def validation_step(self, batch: Batch, batch_idx: int) -> None:
+        if not batch:
+            return
+        losses, logits = self.losses(batch)
+        if logits.ndim > 1:
+            self.pixel_f1.update((logits > 0).long(), batch["mask"].long())
+        else:
+            self.image_auc.update(logits.double().sigmoid(), batch["label"].long())
+        self.log("val/score", self.pixel_f1 if logits.ndim > 1 else self.image_auc, prog_bar=True)
+        self.log("val/loss", torch.stack(list(losses.values())).sum(), batch_size=len(logits), sync_dist=True)
+
+    def on_train_end(self) -> None:
+        """Return to the best validated weights, if a checkpoint callback tracks them, and fill in the card."""
+        trainer = self.trainer
+        best = trainer.strategy.broadcast(getattr(trainer.checkpoint_callback, "best_model_path", ""))
+        if best and getattr(trainer.checkpoint_callback, "monitor", None):
+            checkpoint = trainer.strategy.load_checkpoint(best, weights_only=True)
+            self.load_own_state(checkpoint["state_dict"], best)
+        data = trainer.datamodule  # type: ignore[attr-defined]
+        if isinstance(data, ForgeryDataModule) and not trainer.fast_dev_run:  # type: ignore[attr-defined]
+            provenance = data.provenance()
+            self.card.sources = sorted({*self.card.sources, *provenance["sources"]})
+            self.card.training = {
+                "data": provenance["data"],
+                "steps": self.global_step,
+                "precision": trainer.precision,
+                "hardware": describe_hardware(self.device),
+                "devices": trainer.world_size,
+            }
+            self.ready(self.device).calibrate(data)
+
+    def calibrate(self, data: ForgeryDataModule) -> None:
+        self.calibrate_threshold(data.calibration_pages(data.samples("val"), forged=False))
+
+    def calibrate_threshold(self, authentic: Iterable[Page]) -> None:
+        """Set the threshold for 5% false alarms on pages like these."""
+        scores = [self.detect(page).score for page in track(authentic, "Calibrating")]
+        if scores:
+            self.card.threshold = false_alarm_threshold(scores)
+            self.card.calibration = {"false_alarm_rate": FALSE_ALARM_RATE, "authentic_pages": len(scores)}
+        else:
+            log.warning("no authentic validation pages, so the threshold stays at %.3g", self.card.threshold)
+
+    # Saving
+
+    @property
+    def config(self) -> dict[str, Any]:
+        return json.loads(json.dumps({key: value for key, value in self.hparams.items() if key[0] != "_"}))
+
+    def own_state(self) -> dict[str, Tensor]:
+        borrowed = self.borrowed()
+        return {key: tensor for key, tensor in self.state_dict().items() if key not in borrowed}
+
+    def _with_borrowed(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+        state = self.state_dict()
+        return {key: state[key] for key in self.borrowed()} | tensors
+
+    def load_own_state(self, tensors: dict[str, Tensor], origin: PathLike) -> None:
+        try:
+            self.load_state_dict(self._with_borrowed(tensors), strict=True)
+        except RuntimeError as error:
+            cause = " ".join(str(error).splitlines()[1].split())[:160]
+            raise FileError(origin, f"the weights do not fit this configuration ({cause})") from error
+        self._has_weights = True
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["state_dict"] = self.own_state()
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["state_dict"] = self._with_borrowed(checkpoint["state_dict"])
+        self._has_weights = True
+
+    def digest(self) -> str:
+        """Changes with anything that changes a prediction: weights, configuration or threshold."""
+        parts = [type(self).__name__, self.config, self.card.threshold, tensors_digest(self.own_state())]
+        return digest(json.dumps(parts, sort_keys=True).encode())
+
+    def save(self, folder: PathLike) -> None:
+        write_weights(folder, name_of(type(self)), self.config, self.own_state(), self.card)

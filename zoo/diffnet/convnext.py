@@ -1,0 +1,72 @@
+"""ConvNeXt-V2 blocks and trunk, with response normalisation folded into the layer after it."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .depthwise import depthwise
+
+
+class ChannelNorm(nn.LayerNorm):
+    """LayerNorm over the channels of (N, C, H, W)."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width, eps=1e-6)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return super().forward(maps.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+
+
+class Block(nn.Module):
+    def __init__(self, width: int, drop: float = 0.0) -> None:
+        super().__init__()
+        self.drop = drop
+        self.dwconv = nn.Conv2d(width, width, 7, padding=3, groups=width)
+        self.norm = nn.LayerNorm(width, eps=1e-6)
+        self.pwconv1, self.pwconv2 = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
+        self.gamma, self.beta = nn.Parameter(torch.zeros(4 * width)), nn.Parameter(torch.zeros(4 * width))
+
+    def forward(self, maps: Tensor) -> Tensor:
+        mixed = depthwise(maps, self.dwconv.weight, self.dwconv.bias, 3).permute(0, 2, 3, 1)
+        hidden = F.gelu(self.pwconv1(self.norm(mixed.flatten(1, 2))))
+        # Response normalisation is a scale per image and channel, so it can act on the next layer's weights.
+        response = (hidden * hidden).sum(1, keepdim=True).float().clamp(min=1e-20).sqrt()
+        scale = (1 + self.gamma * response / (response.mean(2, keepdim=True) + 1e-6)).to(hidden.dtype)
+        weight, bias = self.pwconv2.weight, self.pwconv2(self.beta)
+        if hidden.shape[1] > len(weight):
+            update = torch.baddbmm(bias, hidden, (weight.to(hidden.dtype) * scale).mT)
+        else:
+            update = F.linear(hidden * scale, weight, bias)
+        if self.training and self.drop:
+            update = update * F.dropout(update.new_ones(len(update), 1, 1), self.drop)
+        return maps + update.view(mixed.shape).permute(0, 3, 1, 2)
+
+
+def blocks(width: int, drops: Sequence[float]) -> nn.Sequential:
+    return nn.Sequential(*(Block(width, drop) for drop in drops))
+
+
+def rising(top: float, count: int) -> list[float]:
+    """Stochastic depth rates from zero up to `top`."""
+    return torch.linspace(0, top, count).tolist()
+
+
+class Trunk(nn.Module):
+    """Its stages are run one by one, because the DCT branch joins in between."""
+
+    def __init__(self, widths: Sequence[int], depths: Sequence[int], drop: float) -> None:
+        super().__init__()
+        stem = nn.Sequential(nn.Conv2d(3, widths[0], 4, 4), ChannelNorm(widths[0]))
+        halvings = (
+            nn.Sequential(ChannelNorm(a), nn.Conv2d(a, b, 2, 2)) for a, b in zip(widths, widths[1:], strict=False)
+        )
+        self.downsample_layers = nn.ModuleList([stem, *halvings])
+        drops = iter(rising(drop, sum(depths)))
+        self.stages = nn.ModuleList(
+            blocks(width, [next(drops) for _ in range(depth)]) for width, depth in zip(widths, depths, strict=True)
+        )
+
+    def forward(self, maps: Tensor, stage: int) -> Tensor:
+        return self.stages[stage](self.downsample_layers[stage](maps))

@@ -1,0 +1,67 @@
+"""The DCT branch, and its fusion with the trunk."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .convnext import blocks, rising
+
+LEVELS = 21
+"""Coefficient magnitudes above 20 count as 20."""
+
+
+class DctBranch(nn.Module):
+    def __init__(self, width: int, depth: int, drop: float) -> None:
+        super().__init__()
+        self.magnitudes, self.steps, self.frequencies = (
+            nn.Embedding(LEVELS, 4),
+            nn.Embedding(64, 4),
+            nn.Embedding(64, 4),
+        )
+        self.film = nn.Linear(4, 8)
+        self.table_encoder = nn.Sequential(
+            nn.Linear(256, width), nn.GELU(), nn.Linear(width, width), nn.GELU(), nn.Linear(width, 4)
+        )
+        self.projection = nn.Parameter(nn.Conv2d(8, width, 8, bias=False).weight.detach())
+        self.norm = nn.BatchNorm2d(width)
+        self.blocks = blocks(width, rising(drop, depth))
+        for layer in (self.film, self.table_encoder[4]):
+            for parameter in layer.parameters():
+                nn.init.zeros_(parameter)
+
+    def codebook(self, table: Tensor) -> Tensor:
+        """(N, 64, LEVELS, 8): the embedding of every magnitude at every frequency, given each table."""
+        steps = self.steps(table.flatten(1).clamp(0, 63).long())
+        gamma, beta = self.film(steps)[:, :, None].float().chunk(2, 3)
+        whole = self.table_encoder(steps.flatten(1))[:, None, None]
+        modulated = (1 + gamma) * self.magnitudes.weight + beta + self.frequencies.weight[:, None] + whole
+        return torch.cat([modulated, self.magnitudes.weight.expand_as(modulated)], 3)
+
+    def forward(self, coefficients: Tensor, table: Tensor) -> Tensor:
+        """`coefficients` are magnitudes, (N, H/8, W/8, 64)."""
+        count, rows, columns, _ = coefficients.shape
+        firsts = LEVELS * torch.arange(count * 64, device=table.device, dtype=torch.int32).view(count, 1, 1, 64)
+        entries = coefficients.clamp(max=LEVELS - 1).int() + firsts
+        embedded = F.embedding(entries, self.codebook(table).view(-1, 8))
+        # The 8x8 convolution at stride 8 sees one block, so it is a product with the block's embeddings.
+        maps = F.linear(embedded.view(count, rows, columns, -1), self.projection.permute(0, 2, 3, 1).flatten(1))
+        return self.blocks(F.relu(self.norm(maps.permute(0, 3, 1, 2))))
+
+
+class Fusion(nn.Module):
+    """Gates both branches by channel and by position, and adds the mix to the trunk."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        both, squeezed = 2 * width, max(width // 8, 4)
+        self.channel_gate = nn.Sequential(nn.Conv2d(both, squeezed, 1), nn.ReLU(), nn.Conv2d(squeezed, both, 1))
+        self.position_gate = nn.Conv2d(both, 1, 1)
+        self.mix = nn.Sequential(nn.Conv2d(both, width, 3, padding=1), nn.BatchNorm2d(width), nn.ReLU(inplace=True))
+        self.out = nn.Conv2d(width, width, 1)
+        for parameter in self.out.parameters():
+            nn.init.zeros_(parameter)
+
+    def forward(self, trunk: Tensor, dct: Tensor) -> Tensor:
+        both = torch.cat([trunk, dct], 1)
+        gate = self.channel_gate(both.mean((2, 3), keepdim=True)).sigmoid() + self.position_gate(both).sigmoid()
+        return trunk + self.out(self.mix(both * gate))

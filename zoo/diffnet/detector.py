@@ -1,0 +1,159 @@
+"""DiffNet's inputs, losses and whole-page procedure."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+import torch
+from cachetools import LRUCache, cached
+from torch import Tensor
+
+from ...datamodules.coefficients import require_jpegio, stored_coefficients
+from ...datamodules.dct import quantized_dct
+from ...datamodules.errors import UserError, unknown
+from ...datamodules.hub import fetching
+from ...datamodules.page import Box, Page, cut
+from ...datamodules.progress import log
+from ...datamodules.views import CropViews, View, Views, table_of
+from ..detector import Batch, Step
+from ..localiser import Localiser
+from ..runtime import Arrays
+from ..tiling import cover
+from ..weights import read_tensors
+from . import checkpoints
+from .dct_branch import LEVELS
+from .discrepancy import FAMILIES
+from .losses import diffnet_losses
+from .network import DiffNetwork
+
+_stored = cached(LRUCache(1))(stored_coefficients)  # a page's windows are asked for in a row
+
+
+def window_coefficients(page: Page, box: Box) -> np.ndarray:
+    """For a window on the JPEG grid: the file's own coefficients, and computed ones where it has none."""
+    pixels, table = (torch.from_numpy(np.ascontiguousarray(a))[None] for a in (page.crop(box).pixels, table_of(page)))
+    computed = quantized_dct(pixels, table)[0].clamp(max=LEVELS).numpy().astype(np.int16)
+    if (blocks := _stored(page)) is None:
+        return computed
+    left, top, right, bottom = (-(-(edge - page.grid[1 - axis % 2]) // 8) for axis, edge in enumerate(box))
+    down, across = (int(start > 0) for start in page.grid)
+    own = cut(blocks, (left + across, top + down, right + across, bottom + down), -1).reshape(computed.shape)
+    return np.where(own < 0, computed, own)
+
+
+@dataclass(kw_only=True)
+class StoredDctViews(CropViews):
+    def view(self, page: Page, box: Box, mask: np.ndarray, rng: np.random.Generator) -> View:
+        return super().view(page, box, mask, rng) | {"coefficients": window_coefficients(page, box)}
+
+
+class DiffNet(Localiser):
+    smallest_side = 128
+    test_options: ClassVar[dict[str, Any]] = {
+        "widths": [16, 16, 16, 16],
+        "depths": [1, 1, 1, 1],
+        "dct_depth": 1,
+        "neck_width": 16,
+        "crop": 128,
+    }
+    network: DiffNetwork
+
+    def __init__(
+        self,
+        widths: Sequence[int] = (32, 64, 96, 128),
+        depths: Sequence[int] = (1, 1, 2, 1),
+        dct_depth: int = 2,
+        neck_width: int = 32,
+        refine_depth: int = 1,
+        dct: Literal["recomputed", "stored", "none"] = "recomputed",
+        families: Literal["both", "anchored", "free"] = "both",
+        zero_sum: bool = True,
+        skip: float = 0.1,
+        drop_path: float = 0.0,
+        forged_weight: float = 2.0,
+        authors_windows: bool = False,
+        pretrained_trunk: str | None = None,
+        pretrained_blocks: str | None = None,
+        crop: int = 192,
+        learning_rate: float = 2e-3,
+        **options: Any,
+    ) -> None:
+        """The defaults are the compact network.
+
+        Args:
+            widths: Channels of the trunk's four stages. The DCT branch is as wide as the second.
+            depths: Blocks in each stage.
+            dct_depth: Blocks in the DCT branch.
+            neck_width: Channels from the discrepancy blocks on.
+            refine_depth: Blocks at stride 32.
+            dct: Coefficients from the pixels, as the authors take them; from the file; or no DCT branch.
+            families: Which zero-sum filters each channel has.
+            zero_sum: False frees the centre of each filter.
+            skip: How much of a discrepancy block's input bypasses its filters.
+            drop_path: The highest stochastic depth rate in the trunk; half of it in the DCT branch.
+            forged_weight: The focal loss's weight on forged pixels.
+            authors_windows: Full-size windows that may leave the JPEG grid, as in the authors' code.
+            pretrained_trunk: A timm ConvNeXt-V2 to start the trunk from.
+            pretrained_blocks: One whose third stage starts the DCT and refinement blocks.
+        """
+        super().__init__(crop=crop, learning_rate=learning_rate, **options)
+        if dct not in ("recomputed", "stored", "none"):
+            raise unknown("dct", dct, ("recomputed", "stored", "none"))
+        if dct == "stored":
+            require_jpegio()
+            if authors_windows:
+                raise UserError("dct=stored needs windows on the JPEG grid; set authors_windows=false")
+        self.stored, self.forged_weight, self.authors_windows = (dct == "stored", forged_weight, authors_windows)
+        self.pretrained = pretrained_trunk, pretrained_blocks
+        self.network = DiffNetwork(
+            widths,
+            depths,
+            None if dct == "none" else dct_depth,
+            neck_width,
+            refine_depth,
+            FAMILIES if families == "both" else [families],
+            zero_sum,
+            skip,
+            drop_path,
+        )
+
+    @classmethod
+    def published(cls, tag: str, file: str | None = None, **options: Any) -> Self:
+        """The authors' weights, from the Hub or from `file`."""
+        name, window = checkpoints.RELEASES[tag]
+        log.warning("diffnet.%s is licensed %s", tag, checkpoints.LICENCE)
+        if file is None:
+            from huggingface_hub import hf_hub_download
+
+            with fetching(f"{checkpoints.REPOSITORY}/{name}"):
+                file = hf_hub_download(checkpoints.REPOSITORY, name)
+        tensors = checkpoints.from_authors(read_tensors(file))
+        settings = {"crop": window, "window": window, "authors_windows": True, "learning_rate": 1e-4}
+        detector = cls(**checkpoints.PUBLISHED_SIZE | settings | options)
+        detector.load_own_state({f"network.{key}": tensor for key, tensor in tensors.items()}, file)
+        detector.card.licence = checkpoints.LICENCE
+        return detector
+
+    def initialise(self) -> None:
+        checkpoints.start_from_imagenet(self.network, *self.pretrained)
+
+    def views(self, augment: bool) -> Views:
+        return (StoredDctViews if self.stored else CropViews)(size=self.crop, count=4, augment=augment)
+
+    def losses(self, batch: Batch) -> Step:
+        output = self.network(batch["pixels"], batch["table"], batch.get("coefficients"))
+        # Validation always takes the final weighting, so that its loss can be compared over time.
+        progress = torch.tensor(self.progress if self.training else 1.0)
+        return diffnet_losses(output, batch["mask"], self.forged_weight, progress), output.logits
+
+    def boxes(self, page: Page) -> list[Box]:
+        return cover(page.shape, self.window) if self.authors_windows else super().boxes(page)
+
+    def window_inputs(self, page: Page) -> Iterator[tuple[Box, Arrays]]:
+        for box, (pixels,) in super().window_inputs(page):
+            yield box, (pixels, table_of(page), *([window_coefficients(page, box)] if self.stored else []))
+
+    def window_outputs(self, network: Any, *inputs: Tensor) -> tuple[Tensor, ...]:
+        output = network(*inputs)
+        return output.logits.sigmoid(), output.image_logits.sigmoid()

@@ -1,0 +1,5 @@
+"""DocDet: a verdict per page, from tiles."""
+
+from .detector import DocDet
+
+__all__ = ["DocDet"]

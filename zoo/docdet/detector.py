@@ -1,0 +1,104 @@
+"""DocDet's loss, page verdict and calibration."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+from ...datamodules.datamodule import ForgeryDataModule
+from ...datamodules.hub import fetching
+from ...datamodules.page import Page
+from ...datamodules.progress import log, track
+from ...datamodules.splits import assign_groups
+from ...datamodules.views import Views, resized
+from ..detector import Batch, Detector, Step
+from ..losses import cross_entropy
+from ..prediction import Prediction
+from .network import TileNetwork
+from .page_model import STATISTICS, PageModel, tile_statistics
+from .tiles import PairedTiles, tile_boxes
+
+
+class DocDet(Detector):
+    test_options: ClassVar[dict[str, Any]] = {"backbone": "test_resnet", "pretrained": False, "size": 64}
+    network: TileNetwork
+
+    def __init__(
+        self,
+        backbone: str = "resnet18.a1_in1k",
+        pretrained: bool = True,
+        scales: Sequence[float] = (0.15, 0.3, 0.5),
+        size: int = 224,
+        consistency: float = 0.1,
+        learning_rate: float = 3e-4,
+        **options: Any,
+    ) -> None:
+        """
+        Args:
+            backbone: A timm model.
+            pretrained: Whether training starts from its ImageNet weights.
+            scales: Tile sides as shares of the page's short side, clamped to 160..512 pixels.
+            size: The side that tiles are resized to.
+            consistency: The weight of the penalty on two views of a tile disagreeing.
+        """
+        super().__init__(learning_rate=learning_rate, **options)
+        self.start = backbone if pretrained else None
+        self.scales, self.size, self.consistency = scales, size, consistency
+        self.network, self.page_model = TileNetwork(backbone), PageModel()
+
+    def initialise(self) -> None:
+        if self.start:
+            import timm
+
+            with fetching(self.start):
+                self.network.backbone.load_state_dict(timm.create_model(self.start, True, num_classes=0).state_dict())
+
+    def views(self, augment: bool) -> Views:
+        return PairedTiles(scales=self.scales, size=self.size, augment=augment)
+
+    def losses(self, batch: Batch) -> Step:
+        logits = self.network(torch.cat([batch["pixels"], batch["second"]]))
+        first, second = logits.chunk(2)
+        losses = {"bce": cross_entropy(logits, batch["label"].repeat(2))}
+        return losses | {"consistency": self.consistency * F.smooth_l1_loss(first, second)}, first
+
+    def _verdict(self, tiles: list[list[float]]) -> Prediction:
+        statistics = tile_statistics(np.array(tiles)[:, 4])
+        named = dict(zip(STATISTICS, statistics.tolist(), strict=True))
+        evidence = "page-wide" if named["q50"] > 0.5 else "local" if named["max"] > 0.5 else "none"
+        return Prediction(
+            self.page_model(statistics), details={"evidence": evidence, "statistics": named, "tiles": tiles}
+        )
+
+    def analyse(self, pages: Sequence[Page]) -> list[Prediction]:
+        network = self.frozen
+        inputs = (
+            ((number, box), (resized(page.crop(box).pixels, self.size),))
+            for number, page in enumerate(pages)
+            for box in tile_boxes(page.shape, self.scales)
+        )
+        tiles: list[list[list[float]]] = [[] for _ in pages]
+        for (number, box), (score,) in self.run(lambda batch: (network(batch).sigmoid(),), inputs):
+            tiles[number].append([*box, float(score)])
+        return [self._verdict(found) for found in tiles]
+
+    def calibrate(self, data: ForgeryDataModule) -> None:
+        """Half of the validation groups fit the page model, and the other half set its threshold."""
+        samples = data.samples("val")
+        if len({sample.group for sample in samples}) < 2:
+            log.warning("one validation group is too few to fit the page model, so the best tile decides")
+            return super().calibrate(data)
+        halves = assign_groups(samples, {"fit": 1, "threshold": 1}, data.seed)
+        fitting, held = ([s for s in samples if halves[s.group] == half] for half in ("fit", "threshold"))
+        statistics, labels = [], []
+        for forged in (False, True):
+            for page in track(data.calibration_pages(fitting, forged), "Fitting the page model"):
+                statistics.append(np.array(list(self.detect(page).details["statistics"].values())))
+                labels.append(forged)
+        if len(set(labels)) == 2:
+            self.page_model.fit(statistics, labels)
+        else:
+            log.warning("the page model needs forged and authentic validation pages, so the best tile decides")
+        return self.calibrate_threshold(data.calibration_pages(held, forged=False))

@@ -1,0 +1,162 @@
+"""EDGER's two branches, trained together and fused by maximum."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ...datamodules.errors import UserError, unknown
+from ...datamodules.hub import fetching
+from ...datamodules.page import Box, Page
+from ...datamodules.views import Views
+from ..detector import Batch, Step
+from ..localiser import Graph, Localiser
+from ..lora import backbone_keys
+from ..losses import cross_entropy, dice
+from ..prediction import Prediction, peak_score
+from ..tiling import cover, hann_blend
+from .edge_augmentation import augment_edges
+from .edges import EdgeDetector
+from .heatmapper import WindowClassifier
+from .segmenter import EdgeGuidedSegformer
+from .views import EdgerViews
+
+BRANCHES = ("both", "segmentation", "heatmap")
+
+
+class EdgerNetwork(nn.Module):
+    def __init__(self, edges: EdgeDetector, segmenter: EdgeGuidedSegformer, windows: WindowClassifier) -> None:
+        super().__init__()
+        self.edges, self.segmenter, self.windows = edges, segmenter, windows
+
+    def segment(self, pixels: Tensor, edge_noise: float = 0) -> tuple[Tensor, Tensor]:
+        """Mask logits and edge logits. The prior is detached, so each stage learns from its own loss alone."""
+        edge_logits = self.edges(pixels).float()
+        prior = edge_logits.detach().sigmoid().mean(1, keepdim=True)
+        return self.segmenter(pixels, augment_edges(prior, edge_noise) if edge_noise else prior), edge_logits
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.segment(pixels)[0]
+
+
+def _window_scores(network: EdgerNetwork, pixels: Tensor) -> tuple[Tensor, ...]:
+    return (network.windows(pixels).sigmoid(),)
+
+
+class Edger(Localiser):
+    test_options: ClassVar[dict[str, Any]] = {
+        "encoder": "tiny",
+        "decoder_width": 16,
+        "edge_width": 16,
+        "clip": "test_vit",
+        "clip_repository": None,
+        "clip_side": 32,
+        "clip_stride": 32,
+        "crop": 64,
+    }
+    network: EdgerNetwork
+
+    def __init__(
+        self,
+        encoder: Literal["tiny", "b0", "b2"] = "b0",
+        pretrained_encoder: str | None = None,
+        decoder_width: int = 128,
+        edge_width: int = 32,
+        edge_noise: float = 0.3,
+        clip: str = "vit_base_patch16_clip_quickgelu_224.openai",
+        clip_repository: str | None = "timm/vit_base_patch16_clip_224.openai",
+        clip_side: int = 224,
+        clip_stride: int = 112,
+        lora_rank: int = 8,
+        branch: Literal["both", "segmentation", "heatmap"] = "both",
+        learning_rate: float = 6e-4,
+        **options: Any,
+    ) -> None:
+        """
+        Args:
+            encoder: The size of SegFormer's MiT encoder.
+            pretrained_encoder: A Hub model to start it from, such as nvidia/mit-b2.
+            decoder_width: Channels of SegFormer's decoder.
+            edge_width: Channels of the edge detector.
+            edge_noise: The chance of each of the five edge augmentations.
+            clip: A timm ViT.
+            clip_repository: The Hub repository of its frozen weights; None leaves them random and saves them.
+            clip_side: The side of the windows that it classifies.
+            clip_stride: The step between them.
+            lora_rank: Of the adapters on its attention.
+            branch: Which maps to give at inference. Training always covers both.
+        """
+        super().__init__(learning_rate=learning_rate, **options)
+        if branch not in BRANCHES:
+            raise unknown("branch", branch, BRANCHES)
+        if not 0 < clip_stride <= clip_side:
+            raise UserError("clip_stride must be from 1 to clip_side, or windows leave gaps")
+        self.pretrained_encoder, self.edge_noise, self.branch = pretrained_encoder, edge_noise, branch
+        self.clip_repository, self.clip_side, self.clip_stride = clip_repository, clip_side, clip_stride
+        self.network = EdgerNetwork(
+            EdgeDetector(edge_width),
+            EdgeGuidedSegformer(encoder, decoder_width),
+            WindowClassifier(clip, clip_repository, clip_side, lora_rank),
+        )
+
+    def initialise(self) -> None:
+        if self.pretrained_encoder:
+            encoder = self.network.segmenter.encoder
+            with fetching(self.pretrained_encoder):
+                encoder.load_state_dict(type(encoder).from_pretrained(self.pretrained_encoder).state_dict())
+
+    def borrowed(self) -> set[str]:
+        return backbone_keys(self, "network.windows.clip.") if self.clip_repository else set()
+
+    def views(self, augment: bool) -> Views:
+        return EdgerViews(size=self.crop, clip_side=self.clip_side, augment=augment)
+
+    def _window_loss(self, windows: Tensor, labels: Tensor) -> Tensor:
+        """Synthetic windows are scarce and CLIP is costly, so only as many real ones are used."""
+        synthetic, real = (torch.nonzero(labels == label)[:, 0] for label in (1, 0))
+        chosen = torch.cat([synthetic, real[: max(len(synthetic), 1)]])
+        if not len(chosen):  # DDP needs a gradient for every parameter at every step
+            return 0 * self.network.windows(windows[:1]).sum()
+        return cross_entropy(self.network.windows(windows[chosen]), labels[chosen])
+
+    def losses(self, batch: Batch) -> Step:
+        logits, edge_logits = self.network.segment(batch["pixels"], self.edge_noise if self.training else 0)
+        losses = {
+            "edges": cross_entropy(edge_logits, batch["edges"], weight=1 + 9 * batch["edges"]),
+            "bce": cross_entropy(logits, batch["mask"]),
+            "dice": dice(logits, batch["mask"]),
+            "windows": self._window_loss(batch["window"], batch["window_label"]),
+        }
+        return losses, logits
+
+    def boxes(self, page: Page) -> list[Box]:
+        """Patches that do not overlap, the last of each row and column padded to a multiple of 32."""
+        rows, columns = (
+            [(at, at + min(self.window, -((at - side) // 32) * 32)) for at in range(0, side, self.window)]
+            for side in page.shape
+        )
+        return [(left, top, right, bottom) for top, bottom in rows for left, right in columns]
+
+    def graphs(self, page: Page) -> dict[str, Graph]:
+        window = page.crop((0, 0, self.clip_side, self.clip_side)).pixels
+        return super().graphs(page) | {"-heatmap": Graph(_window_scores, (window,), ("score",))}
+
+    def _heatmaps(self, pages: Sequence[Page]) -> list[np.ndarray]:
+        network, grid = self.frozen, (self.clip_side, self.clip_stride)
+        windows = ((n, (page.crop(box).pixels,)) for n, page in enumerate(pages) for box in cover(page.shape, *grid))
+        scores: list[list[float]] = [[] for _ in pages]
+        for number, (score,) in self.run(lambda batch: _window_scores(network, batch), windows):
+            scores[number].append(float(score))
+        return [hann_blend(page.shape, *grid, np.array(found)) for page, found in zip(pages, scores, strict=True)]
+
+    def analyse(self, pages: Sequence[Page]) -> list[Prediction]:
+        if self.branch == "segmentation":
+            return super().analyse(pages)
+        maps = self._heatmaps(pages)
+        if self.branch == "both":
+            for heatmap, segmented in zip(maps, super().analyse(pages), strict=True):
+                assert segmented.heatmap is not None
+                np.maximum(heatmap, segmented.heatmap, out=heatmap)
+        return [Prediction(peak_score(heatmap), heatmap) for heatmap in maps]

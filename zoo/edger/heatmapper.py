@@ -1,0 +1,37 @@
+"""A CLIP ViT with LoRA that tells wholly synthetic windows from real ones."""
+
+import torch
+from torch import Tensor, nn
+
+from ...datamodules.hub import fetching
+from ..layers import Normalise
+from ..lora import add_lora, merge_lora
+
+CLIP_FILE = "open_clip_model.safetensors"
+
+
+class WindowClassifier(nn.Module):
+    def __init__(self, architecture: str, repository: str | None, side: int, rank: int) -> None:
+        import timm
+
+        super().__init__()
+        source = {"hf_hub_id": repository, "hf_hub_filename": CLIP_FILE} if repository else None
+        with fetching(repository or architecture):
+            self.clip = timm.create_model(
+                architecture, bool(repository), pretrained_cfg_overlay=source, num_classes=0, img_size=side
+            )
+        self.normalise = Normalise(self.clip.pretrained_cfg["mean"], self.clip.pretrained_cfg["std"])
+        add_lora(self.clip, r".*\.attn\.(qkv|proj)", rank, 2 * rank)
+        self.head = nn.Linear(self.clip.num_features, 1)
+        self.head.full_precision = True  # type: ignore[assignment]
+        nn.init.zeros_(self.head.weight)
+        nn.init.constant_(self.head.bias, -2.0)  # fused by maximum, so an undecided branch must stay low
+
+    def fold(self) -> None:
+        merge_lora(self.clip)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        """(N, side, side, 3) uint8 to (N,) logits."""
+        features = self.clip(self.normalise(pixels))
+        with torch.autocast(pixels.device.type, enabled=False):
+            return self.head(features.float())[:, 0]

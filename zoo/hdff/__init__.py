@@ -1,0 +1,5 @@
+"""HDFF: retouching, per image."""
+
+from .detector import Hdff
+
+__all__ = ["Hdff"]

@@ -1,0 +1,82 @@
+"""HDFF's preprocessing, augmentation and loss."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import cv2
+import numpy as np
+
+from ...datamodules.page import Page
+from ...datamodules.samples import Example
+from ...datamodules.views import View, Views, resized
+from ..detector import Batch, Detector, Step
+from ..losses import cross_entropy
+from ..prediction import Prediction
+from .network import HdffNetwork
+
+
+def preprocess(pixels: np.ndarray, size: int, denoise: float) -> np.ndarray:
+    small = resized(pixels, size)
+    # Edge-preserving, because a plain blur is itself a retouch.
+    return cv2.bilateralFilter(small, 3, denoise, 1) if denoise else small
+
+
+@dataclass(kw_only=True)
+class WholeImageViews(Views):
+    size: int
+    denoise: float
+
+    def __post_init__(self) -> None:
+        from ...datamodules.augmentation import A
+
+        turn = A.Affine(scale=(0.9, 1.1), keep_ratio=True, rotate=(-10, 10), border_mode=cv2.BORDER_REFLECT_101, p=0.5)
+        self._pipeline = A.Compose([A.HorizontalFlip(), turn])
+
+    def __call__(self, example: Example, rng: np.random.Generator, twin: Example | None = None) -> list[View]:
+        pixels = preprocess(example.page.pixels, self.size, self.denoise)
+        if self.augment:
+            from ...datamodules.augmentation import augment
+
+            pixels = augment(self._pipeline, rng, image=pixels)["image"]
+        return [{"pixels": pixels, "label": example.forged}]
+
+
+class Hdff(Detector):
+    test_options: ClassVar[dict[str, Any]] = {"widths": [8, 16, 16], "fused": 16, "size": 64}
+    network: HdffNetwork
+
+    def __init__(
+        self,
+        widths: Sequence[int] = (16, 32, 64, 96),
+        fused: int = 64,
+        hidden: int = 128,
+        size: int = 256,
+        denoise: float = 5.0,
+        **options: Any,
+    ) -> None:
+        """
+        Args:
+            widths: Channels of each stage; each halves the resolution.
+            fused: Channels after the stages are pooled to one size and joined.
+            hidden: Units of the fully connected layer.
+            size: The side that every image is resized to.
+            denoise: The bilateral filter's sigma in grey levels; 0 turns it off.
+        """
+        super().__init__(**options)
+        self.size, self.denoise = size, denoise
+        self.network = HdffNetwork(widths, fused, hidden)
+
+    def views(self, augment: bool) -> Views:
+        return WholeImageViews(size=self.size, denoise=self.denoise, augment=augment)
+
+    def losses(self, batch: Batch) -> Step:
+        logits = self.network(batch["pixels"])
+        return {"cross_entropy": cross_entropy(logits, batch["label"])}, logits
+
+    def analyse(self, pages: Sequence[Page]) -> list[Prediction]:
+        inputs = ((page, (preprocess(page.pixels, self.size, self.denoise),)) for page in pages)
+        return [
+            Prediction(float(score), cv2.resize(cam, page.shape[::-1]).clip(0, 1))
+            for page, (score, cam) in self.run(self.frozen.grad_cam, inputs)
+        ]

@@ -1,0 +1,58 @@
+"""A convolution stack whose maps from every depth are fused before a fully connected classifier."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ..layers import Normalise, conv_unit
+
+_POOLED = 4
+
+
+class HdffNetwork(nn.Module):
+    def __init__(self, widths: Sequence[int], fused: int, hidden: int) -> None:
+        super().__init__()
+        self.to_unit_range = Normalise(mean=(0, 0, 0), std=(1, 1, 1))
+        self.stages = nn.ModuleList(
+            nn.Sequential(conv_unit(inputs, width, stride=2), conv_unit(width, width))
+            for inputs, width in zip((3, *widths), widths, strict=False)
+        )
+        self.fuse = conv_unit(sum(widths), fused, 1)
+        self.head = nn.Sequential(
+            nn.AdaptiveAvgPool2d(_POOLED),
+            nn.Flatten(),
+            nn.Linear(fused * _POOLED**2, hidden),
+            nn.ReLU(),
+            nn.Dropout(0.2),
+            nn.Linear(hidden, 2),
+        )
+        for layer in self.head:
+            layer.full_precision = True  # type: ignore[assignment]
+
+    def fused_maps(self, pixels: Tensor) -> Tensor:
+        maps, depths = self.to_unit_range(pixels), []
+        for stage in self.stages:
+            depths.append(maps := stage(maps))
+        return self.fuse(torch.cat([F.avg_pool2d(depth, depth.shape[2] // maps.shape[2]) for depth in depths], 1))
+
+    def classify(self, fused: Tensor) -> Tensor:
+        """The difference of the two logits: its sigmoid is the two-way softmax."""
+        with torch.autocast(fused.device.type, enabled=False):
+            logits = self.head(fused.float())
+        return logits[:, 1] - logits[:, 0]
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.classify(self.fused_maps(pixels))
+
+    def grad_cam(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """Scores, and Grad-CAM on the fused maps. A map peaks at its score, so an authentic image stays dark."""
+        fused = self.fused_maps(pixels).float()
+        with torch.inference_mode(False), torch.enable_grad():
+            tracked = fused.clone().requires_grad_()
+            logits = self.classify(tracked)
+            (gradient,) = torch.autograd.grad(logits.sum(), tracked)
+        scores = logits.detach().sigmoid()
+        cam = F.relu((gradient.mean((2, 3), keepdim=True) * fused).sum(1))
+        return scores, cam / cam.amax((1, 2), keepdim=True).clamp(min=1e-20) * scores[:, None, None]

@@ -1,0 +1,39 @@
+"""Small pieces that several networks share."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+class Normalise(nn.Module):
+    """(N, H, W, 3) in 0..255 to standardised (N, 3, H, W), laid out channels-last."""
+
+    scale: Tensor
+    shift: Tensor
+
+    def __init__(self, mean: Sequence[float] = IMAGENET_MEAN, std: Sequence[float] = IMAGENET_STD) -> None:
+        super().__init__()
+        self.register_buffer("scale", 1 / (255 * torch.tensor(std)), persistent=False)
+        self.register_buffer("shift", -torch.tensor(mean) / torch.tensor(std), persistent=False)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        # Whole rows at once: arithmetic along an axis of three does not vectorise.
+        width = pixels.shape[2]
+        rows = torch.addcmul(self.shift.repeat(width), pixels.flatten(2).float(), self.scale.repeat(width))
+        return rows.unflatten(2, (width, 3)).permute(0, 3, 1, 2)
+
+
+def conv_unit(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, dilation: int = 1) -> nn.Sequential:
+    convolution = nn.Conv2d(inputs, outputs, kernel, stride, dilation * (kernel // 2), dilation, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+def enlarge(maps: Tensor, size: Sequence[int]) -> Tensor:
+    """Bilinear resizing of (N, C, H, W)."""
+    if maps.shape[1] == 1:  # a lone channel must not pass for channels-last, whose kernel vectorises over channels
+        maps = maps[:, 0].contiguous()[:, None]
+    return F.interpolate(maps, tuple(size), mode="bilinear", align_corners=False)

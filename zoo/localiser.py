@@ -1,0 +1,78 @@
+"""The base of detectors that segment a page window by window."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from ..datamodules.errors import UserError
+from ..datamodules.page import Box, Page
+from ..datamodules.views import CropViews, Views
+from .detector import Batch, Detector, Step
+from .losses import cross_entropy, dice
+from .prediction import Prediction, peak_score
+from .runtime import Arrays
+from .tiling import MaximumCanvas, cover_on_grid
+
+
+class Graph(NamedTuple):
+    function: Callable[..., tuple[Tensor, ...]]
+    """Takes the network and a batch of each input."""
+    inputs: tuple[np.ndarray, ...]
+    outputs: tuple[str, ...]
+
+
+class Localiser(Detector):
+    """A subclass need only set `network`, from (N, H, W, 3) uint8 pixels to (N, H, W) logits."""
+
+    side_multiple = 32
+    smallest_side = 32
+
+    def __init__(self, crop: int = 256, window: int = 512, **options: Any) -> None:
+        """
+        Args:
+            crop: The side of a training crop.
+            window: The largest side of a window at inference. It bounds memory.
+        """
+        super().__init__(**options)
+        self.crop, self.window = crop, window
+        self.check_sides(crop, window)
+
+    def check_sides(self, *sides: int) -> None:
+        if any(side % self.side_multiple or side < self.smallest_side for side in sides):
+            raise UserError(f"crop and window must be multiples of {self.side_multiple}, from {self.smallest_side}")
+
+    def views(self, augment: bool) -> Views:
+        return CropViews(size=self.crop, count=2, augment=augment)
+
+    def losses(self, batch: Batch) -> Step:
+        logits = self.network(batch["pixels"]).float()
+        return {"bce": cross_entropy(logits, batch["mask"]), "dice": dice(logits, batch["mask"])}, logits
+
+    def boxes(self, page: Page) -> list[Box]:
+        return cover_on_grid(page, self.window, self.side_multiple, self.smallest_side)
+
+    def window_inputs(self, page: Page) -> Iterator[tuple[Box, Arrays]]:
+        return ((box, (page.crop(box).pixels,)) for box in self.boxes(page))
+
+    def window_outputs(self, network: Any, *inputs: Tensor) -> tuple[Tensor, ...]:
+        """Each window's probability map and, if the method has one, its score."""
+        return (network(*inputs).float().sigmoid(),)
+
+    def graphs(self, page: Page) -> dict[str, Graph]:
+        """What to export, by the suffix of its file's name, with inputs cut from a page of one window."""
+        _, inputs = next(self.window_inputs(page))
+        return {"": Graph(self.window_outputs, inputs, ("map", "score"))}
+
+    def analyse(self, pages: Sequence[Page]) -> list[Prediction]:
+        network, canvases = self.frozen, [MaximumCanvas(page.shape) for page in pages]
+        scores: list[list[float]] = [[] for _ in pages]
+        windows = (((n, box), inputs) for n, page in enumerate(pages) for box, inputs in self.window_inputs(page))
+        for (n, box), (values, *score) in self.run(lambda *batch: self.window_outputs(network, *batch), windows):
+            canvases[n].add(box, values)
+            scores[n] += map(float, score)
+        return [
+            Prediction(max(found) if found else peak_score(canvas.map), canvas.map)
+            for canvas, found in zip(canvases, scores, strict=True)
+        ]

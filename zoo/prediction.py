@@ -1,0 +1,57 @@
+"""What a detector says of one page."""
+
+import functools
+from dataclasses import dataclass, field
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ..datamodules.page import Box
+
+PIXEL_THRESHOLD = 0.5
+MAX_REGIONS = 100
+
+
+@dataclass(frozen=True)
+class Region:
+    box: Box
+    area: int
+    score: float
+    """The mean of the map over the region."""
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    score: float
+    """In [0, 1]; higher is more suspect."""
+    heatmap: np.ndarray | None = None
+    """(H, W) float32 in [0, 1] at the upright page's size, or None if the method has no map."""
+    threshold: float = 0.5
+    details: dict[str, Any] = field(default_factory=dict)
+    """The method's own evidence, as JSON values."""
+
+    @property
+    def forged(self) -> bool:
+        return self.score > self.threshold
+
+    @functools.cached_property
+    def regions(self) -> list[Region]:
+        """The connected areas of the map above 0.5, largest first, at most MAX_REGIONS."""
+        if self.heatmap is None:
+            return []
+        _, labels, stats, _ = cv2.connectedComponentsWithStats((self.heatmap > PIXEL_THRESHOLD).view(np.uint8))
+        regions = []
+        for label in 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA], kind="stable")[:MAX_REGIONS]:
+            left, top, width, height, area = map(int, stats[label])
+            inside = np.s_[top : top + height, left : left + width]
+            score = float(self.heatmap[inside][labels[inside] == label].mean())
+            regions.append(Region((left, top, left + width, top + height), area, score))
+        return regions
+
+
+def peak_score(heatmap: np.ndarray) -> float:
+    """A page score for methods that give only a map: its highest mean over a cell of 8 by 8 pixels."""
+    height, width = (max(side // 8, 1) for side in heatmap.shape)
+    cells = cv2.resize(heatmap[: 8 * height, : 8 * width], (width, height), interpolation=cv2.INTER_AREA)
+    return min(float(cells.max()), 1.0)

@@ -1,0 +1,71 @@
+"""The detectors on offer. Listing them imports none of them."""
+
+import importlib
+from dataclasses import dataclass
+from importlib.metadata import entry_points
+from typing import TYPE_CHECKING, Any
+
+from ..datamodules.errors import UserError, choose
+
+if TYPE_CHECKING:
+    from .detector import Detector
+
+ENTRY_POINT_GROUP = "forgeryzoo.detectors"
+
+
+@dataclass(frozen=True)
+class Entry:
+    target: str
+    """`module:Class`"""
+    summary: str
+    learns: bool = True
+    tags: tuple[str, ...] = ()
+    """Names of published weights."""
+
+
+_BUILT_IN = {
+    "diffnet": Entry(".diffnet:DiffNet", "Edits in documents, per pixel", tags=("doc", "tdoc")),
+    "edger": Entry(".edger:Edger", "Inpainting in photographs, per pixel"),
+    "hdff": Entry(".hdff:Hdff", "Retouching, per image, with Grad-CAM"),
+    "docdet": Entry(".docdet:DocDet", "Edited or generated documents, per page"),
+    "segmenter": Entry(".baselines.segmenter:Segmenter", "Baseline: any encoder and decoder by name"),
+    "vit-lora": Entry(".baselines.vit_lora:VitLora", "Baseline: a frozen ViT with LoRA"),
+    "ela": Entry(".baselines.ela:ErrorLevels", "Baseline: error level analysis", learns=False),
+    "double-quantization": Entry(
+        ".baselines.double_quantization:DoubleQuantization", "Baseline: traces of an earlier JPEG", learns=False
+    ),
+    "all-forged": Entry(".baselines.all_forged:AllForged", "Baseline: everything is forged", learns=False),
+}
+
+
+def entries() -> dict[str, Entry]:
+    """The built-in detectors, then those of installed plug-ins."""
+    found = dict(_BUILT_IN)
+    for point in entry_points(group=ENTRY_POINT_GROUP):
+        found.setdefault(point.name, Entry(point.value, f"Plug-in from {point.dist.name if point.dist else '?'}"))
+    return found
+
+
+def names() -> list[str]:
+    return list(entries())
+
+
+def detector_class(name: str) -> type["Detector"]:
+    module, _, attribute = choose("detector", name, entries()).target.partition(":")
+    return getattr(importlib.import_module(module, __package__), attribute)
+
+
+def name_of(kind: type["Detector"]) -> str:
+    for name, entry in entries().items():
+        if entry.target.endswith(f":{kind.__name__}") and detector_class(name) is kind:
+            return name
+    raise UserError(f"{kind.__name__} is not registered; add it to the entry points of {ENTRY_POINT_GROUP}")
+
+
+def create(name: str, **options: Any) -> "Detector":
+    """A new, untrained detector."""
+    kind = detector_class(name)
+    try:
+        return kind(**options)
+    except TypeError as error:
+        raise UserError(f"bad options for {name}: {error}") from error

@@ -1,0 +1,86 @@
+"""Running a network for inference: a frozen copy, batches of windows, and reduced precision."""
+
+import copy
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+T = TypeVar("T")
+Arrays = tuple[np.ndarray, ...]
+
+PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16}
+# A CPU is fastest while a batch stays in its cache; a GPU needs much work at once.
+_PIXELS_PER_BATCH = {"cpu": 512 * 512, "cuda": 16 * 768 * 768}
+
+
+def fold_pair(parent: nn.Module, convolution: str, norm: str) -> None:
+    fused = fuse_conv_bn_eval(getattr(parent, convolution), getattr(parent, norm))
+    setattr(parent, convolution, fused)
+    setattr(parent, norm, nn.Identity())
+
+
+def freeze(network: nn.Module, dtype: torch.dtype) -> nn.Module:
+    """An inference-only copy with BatchNorms folded and weights already in `dtype`.
+
+    A module that can simplify itself further has a `fold()` method. One that sets `full_precision`
+    keeps its own weights in float32.
+    """
+    frozen = copy.deepcopy(network).eval().requires_grad_(False)
+    for module in list(frozen.modules()):
+        if isinstance(module, nn.Sequential):
+            for (first, one), (second, other) in itertools.pairwise(list(module.named_children())):
+                if type(one) is nn.Conv2d and type(other) is nn.BatchNorm2d:
+                    fold_pair(module, first, second)
+        if callable(fold := getattr(module, "fold", None)):
+            fold()
+    for module in frozen.modules():
+        if isinstance(module, nn.Conv2d | nn.Linear) and not getattr(module, "full_precision", False):
+            module.to(dtype)
+    return frozen.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def _batches(items: Iterable[tuple[T, Arrays]], size: Callable[[Arrays], int]) -> Iterator[list[tuple[T, Arrays]]]:
+    for _, alike in itertools.groupby(items, lambda item: [array.shape for array in item[1]]):
+        for first in alike:
+            yield [first, *itertools.islice(alike, size(first[1]) - 1)]  # noqa: B031
+
+
+def run_batched(
+    function: Callable[..., tuple[Tensor, ...]],
+    items: Iterable[tuple[T, Arrays]],
+    device: torch.device,
+    dtype: torch.dtype,
+    batch_size: int | None = None,
+) -> Iterator[tuple[T, Arrays]]:
+    """Apply a batch function to tagged inputs, whose first array is (H, W, ...), and yield each one's outputs."""
+    on_gpu = device.type == "cuda"
+
+    def size(inputs: Arrays) -> int:
+        return batch_size or max(_PIXELS_PER_BATCH.get(device.type, 1) // (inputs[0].shape[0] * inputs[0].shape[1]), 1)
+
+    def upload(arrays: Arrays) -> Tensor:
+        stacked = torch.from_numpy(np.stack(arrays))
+        return stacked.pin_memory().to(device, non_blocking=True) if on_gpu else stacked.to(device)
+
+    def launch(batch: list[tuple[T, Arrays]]) -> tuple[list[T], list[Tensor], Any]:
+        with torch.inference_mode(), torch.autocast(device.type, torch.bfloat16, enabled=dtype != torch.float32):
+            outputs = function(*map(upload, zip(*(inputs for _, inputs in batch), strict=True)))
+            fetched = [output.float().to("cpu", non_blocking=on_gpu) for output in outputs]
+        return (
+            [tag for tag, _ in batch],
+            fetched,
+            torch.cuda.current_stream(device).record_event() if on_gpu else None,
+        )
+
+    # One batch is launched ahead, so a GPU works while its last outputs are used and its next inputs cut.
+    for (tags, outputs, done), _ in itertools.pairwise(
+        itertools.chain(map(launch, _batches(items, size)), [([], [], None)])
+    ):
+        if done:
+            done.synchronize()
+        yield from zip(tags, zip(*(output.numpy() for output in outputs), strict=True), strict=True)
