@@ -14,9 +14,8 @@ from .errors import FileError, UserError, choose
 from .forge import FORGERS, History
 from .layouts import open_data
 from .manifest import Manifest
-from .page import Page
 from .progress import log, usable_cores
-from .samples import Sample, load_example
+from .samples import Example, Sample, load_example
 from .sampling import Draws, Pool, TrainingPages, ValidationPages, collate
 from .splits import assign_groups
 from .views import Views
@@ -136,7 +135,7 @@ class ForgeryDataModule(LightningDataModule):
         source = self._source("val", self._views(augment=False))
         return self._loader(ValidationPages(**source, limit=self.validation_pages))
 
-    def calibration_pages(self, samples: list[Sample], forged: bool) -> Iterator[Page]:
+    def calibration_examples(self, samples: list[Sample], forged: bool) -> Iterator[Example]:
         """Up to `validation_pages` whole pages of one label, spread over the samples' groups.
 
         If forging is on and the samples hold no forgery, forged pages are made from the authentic ones.
@@ -151,14 +150,14 @@ class ForgeryDataModule(LightningDataModule):
             ranked.append((turns[wanted[index].group], wanted[index]))
         for _, sample in sorted(ranked, key=lambda pair: pair[0])[: self.validation_pages]:
             try:
-                page = load_example(sample).page
+                example = load_example(sample)
             except FileError as error:
                 log.warning("skipped %s", error)
                 continue
             if forger is None:
-                yield page
-            elif edit := forger.quick_edit(page.pixels, rng, page.pixels.view):
-                yield History.draw(rng).saved(edit[0])
+                yield example
+            elif edit := forger.quick_edit(example.page.pixels, rng, example.page.pixels.view):
+                yield Example(History.draw(rng).saved(edit[0]), True, edit[1])
 
     def provenance(self) -> dict[str, Any]:
         """What a weights card says of the data: validation counts too, as it picks weights and thresholds."""

@@ -5,4 +5,4 @@ data:
   forge_share: 0.85
   steps_per_epoch: 400
 trainer:
-  max_time: "00:00:25:00"
+  max_time: "00:00:15:00"

@@ -6,4 +6,4 @@ data:
   steps_per_epoch: 100
   validation_pages: 48
 trainer:
-  max_time: "00:00:25:00"
+  max_time: "00:00:15:00"

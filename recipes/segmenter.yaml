@@ -4,4 +4,4 @@ data:
   batch_size: 8
   steps_per_epoch: 100
 trainer:
-  max_time: "00:00:25:00"
+  max_time: "00:00:15:00"

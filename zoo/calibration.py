@@ -1,9 +1,12 @@
-"""Choosing the page threshold."""
+"""Choosing thresholds on validation data."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+
+import numpy as np
 
 FALSE_ALARM_RATE = 0.05
+_OFFSETS = np.array(sorted(np.arange(-6, 6.1, 0.125), key=abs))
 
 
 def false_alarm_threshold(authentic_scores: Sequence[float], rate: float = FALSE_ALARM_RATE) -> float:
@@ -14,3 +17,17 @@ def false_alarm_threshold(authentic_scores: Sequence[float], rate: float = FALSE
     """
     ranked = sorted(authentic_scores)
     return float(ranked[min(math.ceil((len(ranked) + 1) * (1 - rate) - 1e-9), len(ranked)) - 1])
+
+
+def best_map_offset(maps: Iterable[tuple[np.ndarray, np.ndarray]]) -> float:
+    """The shift of the logits that gives (probability map, mask) pairs their best mean F1 at 0.5.
+
+    Of equally good shifts the smallest wins.
+    """
+    thresholds, totals = (1 / (1 + np.exp(_OFFSETS))).astype(np.float32), np.zeros(len(_OFFSETS))
+    for heatmap, mask in maps:
+        found, hits = (
+            v.size - np.searchsorted(np.sort(v, None), thresholds, "right") for v in (heatmap, heatmap[mask])
+        )
+        totals += 2 * hits / (found + np.count_nonzero(mask))
+    return float(_OFFSETS[totals.argmax()])

@@ -20,8 +20,10 @@ from ..datamodules.hardware import best_device, describe_hardware, has_fast_bflo
 from ..datamodules.page import Page
 from ..datamodules.progress import log, track
 from ..datamodules.reading import as_page
+from ..datamodules.samples import Example
 from ..datamodules.views import Views
 from .calibration import FALSE_ALARM_RATE, false_alarm_threshold
+from .packed import can_pack
 from .prediction import Prediction
 from .registry import name_of
 from .runtime import PRECISIONS, Arrays, freeze, run_batched
@@ -38,6 +40,8 @@ class Detector(LightningModule):
     """A subclass sets `network` and states its `views`, its `losses` and how to `analyse` pages."""
 
     learns: ClassVar[bool] = True
+    packs: ClassVar[bool] = False
+    """Whether `packed.pack_layers` may replace the network's layers, for speed on CPUs."""
     test_options: ClassVar[dict[str, Any]] = {}
     """A configuration that is tiny and needs no download, for the contract tests."""
     network: nn.Module
@@ -106,7 +110,8 @@ class Detector(LightningModule):
         key = self.device, self.inference_dtype, self.global_step, versions
         if key not in self._frozen:
             with torch.inference_mode(False), torch.no_grad():
-                self._frozen = {key: freeze(self.network, self.inference_dtype)}
+                pack = self.packs and can_pack(self.device, self.inference_dtype)
+                self._frozen = {key: freeze(self.network, self.inference_dtype, pack)}
         return self._frozen[key]
 
     def run(
@@ -191,11 +196,11 @@ class Detector(LightningModule):
             self.ready(self.device).calibrate(data)
 
     def calibrate(self, data: ForgeryDataModule) -> None:
-        self.calibrate_threshold(data.calibration_pages(data.samples("val"), forged=False))
+        self.calibrate_threshold(data.calibration_examples(data.samples("val"), forged=False))
 
-    def calibrate_threshold(self, authentic: Iterable[Page]) -> None:
+    def calibrate_threshold(self, authentic: Iterable[Example]) -> None:
         """Set the threshold for 5% false alarms on pages like these."""
-        scores = [self.detect(page).score for page in track(authentic, "Calibrating")]
+        scores = [self.detect(example.page).score for example in track(authentic, "Calibrating")]
         if scores:
             self.card.threshold = false_alarm_threshold(scores)
             self.card.calibration = {"false_alarm_rate": FALSE_ALARM_RATE, "authentic_pages": len(scores)}
@@ -223,6 +228,9 @@ class Detector(LightningModule):
             cause = " ".join(str(error).splitlines()[1].split())[:160]
             raise FileError(origin, f"the weights do not fit this configuration ({cause})") from error
         self._has_weights = True
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_frozen": {}}  # packed weights cannot be copied
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["state_dict"] = self.own_state()

@@ -4,11 +4,15 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
+from ..datamodules.datamodule import ForgeryDataModule
 from ..datamodules.errors import UserError
 from ..datamodules.page import Box, Page
+from ..datamodules.progress import track
 from ..datamodules.views import CropViews, Views
+from .calibration import best_map_offset
 from .detector import Batch, Detector, Step
 from .losses import cross_entropy, dice
 from .prediction import Prediction, peak_score
@@ -28,6 +32,8 @@ class Localiser(Detector):
 
     side_multiple = 32
     smallest_side = 32
+    map_offset: Tensor
+    """Added to every pixel's logit at inference; see `calibrate`."""
 
     def __init__(self, crop: int = 256, window: int = 512, **options: Any) -> None:
         """
@@ -38,6 +44,7 @@ class Localiser(Detector):
         super().__init__(**options)
         self.crop, self.window = crop, window
         self.check_sides(crop, window)
+        self.register_buffer("map_offset", torch.zeros(()))
 
     def check_sides(self, *sides: int) -> None:
         if any(side % self.side_multiple or side < self.smallest_side for side in sides):
@@ -58,7 +65,7 @@ class Localiser(Detector):
 
     def window_outputs(self, network: Any, *inputs: Tensor) -> tuple[Tensor, ...]:
         """Each window's probability map and, if the method has one, its score."""
-        return (network(*inputs).float().sigmoid(),)
+        return ((network(*inputs).float() + self.map_offset).sigmoid(),)
 
     def graphs(self, page: Page) -> dict[str, Graph]:
         """What to export, by the suffix of its file's name, with inputs cut from a page of one window."""
@@ -76,3 +83,11 @@ class Localiser(Detector):
             Prediction(max(found) if found else peak_score(canvas.map), canvas.map)
             for canvas, found in zip(canvases, scores, strict=True)
         ]
+
+    def calibrate(self, data: ForgeryDataModule) -> None:
+        """Training crops hold far more tampering than pages do, so 0.5 is first moved to where it serves pages."""
+        self.map_offset.zero_()
+        examples = track(data.calibration_examples(data.samples("val"), forged=True), "Calibrating the map")
+        maps = ((Localiser.analyse(self, [e.page])[0].heatmap, e.mask) for e in examples if e.mask is not None)
+        self.map_offset.fill_(best_map_offset(maps))  # type: ignore[arg-type]
+        super().calibrate(data)

@@ -10,6 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from .packed import pack_layers
+
 T = TypeVar("T")
 Arrays = tuple[np.ndarray, ...]
 
@@ -24,7 +26,7 @@ def fold_pair(parent: nn.Module, convolution: str, norm: str) -> None:
     setattr(parent, norm, nn.Identity())
 
 
-def freeze(network: nn.Module, dtype: torch.dtype) -> nn.Module:
+def freeze(network: nn.Module, dtype: torch.dtype, pack: bool = False) -> nn.Module:
     """An inference-only copy with BatchNorms folded and weights already in `dtype`.
 
     A module that can simplify itself further has a `fold()` method. One that sets `full_precision`
@@ -41,7 +43,10 @@ def freeze(network: nn.Module, dtype: torch.dtype) -> nn.Module:
     for module in frozen.modules():
         if isinstance(module, nn.Conv2d | nn.Linear) and not getattr(module, "full_precision", False):
             module.to(dtype)
-    return frozen.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    frozen.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    if pack:
+        pack_layers(frozen)
+    return frozen
 
 
 def _batches(items: Iterable[tuple[T, Arrays]], size: Callable[[Arrays], int]) -> Iterator[list[tuple[T, Arrays]]]:

@@ -77,9 +77,10 @@ def _renamed(tensors: dict[str, Tensor], rules: tuple[tuple[str, Any], ...]) -> 
     for name, tensor in tensors.items():
         for pattern, replacement in rules:
             name = re.sub(pattern, replacement, name)
+        name = name.replace("pwconv1", "expand.0").replace("pwconv2", "reduce")
         if name.endswith((".gamma", ".beta", ".bias_before", ".bias_after")):
             tensor = tensor.flatten()
-        elif re.search(r"pwconv\d\.weight", name):  # timm's small models hold these as 1x1 convolutions
+        elif re.search(r"(expand\.0|reduce)\.weight", name):  # timm's small models hold these as 1x1 convolutions
             tensor = tensor.flatten(1)
         renamed[name] = tensor
     return renamed

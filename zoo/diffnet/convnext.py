@@ -1,5 +1,6 @@
 """ConvNeXt-V2 blocks and trunk, with response normalisation folded into the layer after it."""
 
+import itertools
 from collections.abc import Sequence
 
 import torch
@@ -25,20 +26,29 @@ class Block(nn.Module):
         self.drop = drop
         self.dwconv = nn.Conv2d(width, width, 7, padding=3, groups=width)
         self.norm = nn.LayerNorm(width, eps=1e-6)
-        self.pwconv1, self.pwconv2 = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
+        self.expand = nn.Sequential(nn.Linear(width, 4 * width), nn.GELU())
         self.gamma, self.beta = nn.Parameter(torch.zeros(4 * width)), nn.Parameter(torch.zeros(4 * width))
+        self.reduce = nn.Linear(4 * width, width)
+        self.folded = False
+
+    def fold(self) -> None:
+        self.reduce.bias.copy_(self.reduce(self.beta))
+        self.folded = True
+
+    def _normalise_and_reduce(self, hidden: Tensor) -> Tensor:
+        """Response normalisation is a scale per image and channel, and a shift that joins the next bias."""
+        response = (hidden * hidden).sum(1, keepdim=True).float().clamp(min=1e-20).sqrt()
+        scale = (1 + self.gamma * response / (response.mean(2, keepdim=True) + 1e-6)).to(hidden.dtype)
+        if self.folded:
+            return self.reduce(hidden.mul_(scale))
+        weight, bias = self.reduce.weight, self.reduce(self.beta)
+        if hidden.shape[1] > len(weight):  # the weights are then the smaller thing to scale
+            return torch.baddbmm(bias, hidden, (weight.to(hidden.dtype) * scale).mT)
+        return F.linear(hidden * scale, weight, bias)
 
     def forward(self, maps: Tensor) -> Tensor:
         mixed = depthwise(maps, self.dwconv.weight, self.dwconv.bias, 3).permute(0, 2, 3, 1)
-        hidden = F.gelu(self.pwconv1(self.norm(mixed.flatten(1, 2))))
-        # Response normalisation is a scale per image and channel, so it can act on the next layer's weights.
-        response = (hidden * hidden).sum(1, keepdim=True).float().clamp(min=1e-20).sqrt()
-        scale = (1 + self.gamma * response / (response.mean(2, keepdim=True) + 1e-6)).to(hidden.dtype)
-        weight, bias = self.pwconv2.weight, self.pwconv2(self.beta)
-        if hidden.shape[1] > len(weight):
-            update = torch.baddbmm(bias, hidden, (weight.to(hidden.dtype) * scale).mT)
-        else:
-            update = F.linear(hidden * scale, weight, bias)
+        update = self._normalise_and_reduce(self.expand(self.norm(mixed.flatten(1, 2))))
         if self.training and self.drop:
             update = update * F.dropout(update.new_ones(len(update), 1, 1), self.drop)
         return maps + update.view(mixed.shape).permute(0, 3, 1, 2)
@@ -59,9 +69,7 @@ class Trunk(nn.Module):
     def __init__(self, widths: Sequence[int], depths: Sequence[int], drop: float) -> None:
         super().__init__()
         stem = nn.Sequential(nn.Conv2d(3, widths[0], 4, 4), ChannelNorm(widths[0]))
-        halvings = (
-            nn.Sequential(ChannelNorm(a), nn.Conv2d(a, b, 2, 2)) for a, b in zip(widths, widths[1:], strict=False)
-        )
+        halvings = (nn.Sequential(ChannelNorm(a), nn.Conv2d(a, b, 2, 2)) for a, b in itertools.pairwise(widths))
         self.downsample_layers = nn.ModuleList([stem, *halvings])
         drops = iter(rising(drop, sum(depths)))
         self.stages = nn.ModuleList(

@@ -42,9 +42,17 @@ class DctBranch(nn.Module):
         count, rows, columns, _ = coefficients.shape
         firsts = LEVELS * torch.arange(count * 64, device=table.device, dtype=torch.int32).view(count, 1, 1, 64)
         entries = coefficients.clamp(max=LEVELS - 1).int() + firsts
-        embedded = F.embedding(entries, self.codebook(table).view(-1, 8))
         # The 8x8 convolution at stride 8 sees one block, so it is a product with the block's embeddings.
-        maps = F.linear(embedded.view(count, rows, columns, -1), self.projection.permute(0, 2, 3, 1).flatten(1))
+        codebook, kernel = self.codebook(table), self.projection.permute(0, 2, 3, 1)
+        if table.is_cpu and not torch.is_grad_enabled() and not torch.compiler.is_compiling():
+            # Projecting the codebook first leaves only a sum of 64 look-ups.
+            with torch.autocast("cpu", enabled=False):
+                projected = (codebook @ kernel.flatten(1, 2).permute(1, 2, 0)).flatten(0, 2)
+            maps = F.embedding_bag(entries.view(-1, 64), projected, mode="sum")
+            maps = maps.to(torch.get_autocast_dtype("cpu")) if torch.is_autocast_enabled("cpu") else maps
+        else:
+            maps = F.linear(F.embedding(entries, codebook.view(-1, 8)).view(-1, 512), kernel.flatten(1))
+        maps = maps.view(count, rows, columns, -1)
         return self.blocks(F.relu(self.norm(maps.permute(0, 3, 1, 2))))
 
 

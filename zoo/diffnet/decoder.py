@@ -54,8 +54,8 @@ class MaskHead(nn.Module):
                 maps = unit(_doubled(maps) if index else maps)
             tips.append(maps)
         # Projection and doubling are both linear, so the coarse maps are doubled with 2 channels, not all.
-        coarse = F.conv2d(tips[1] + tips[2] + tips[3], self.classes.weight)
-        return self.classes(tips[0]).float().contiguous() + _doubled(coarse.float().contiguous())
+        fine, coarse = (self.classes(maps).float().contiguous() for maps in (tips[0], tips[1] + tips[2] + tips[3]))
+        return fine + _doubled(coarse) - self.classes.bias[:, None, None]  # type: ignore[index]
 
 
 def _top_mean(values: Tensor) -> Tensor:

@@ -49,6 +49,7 @@ class StoredDctViews(CropViews):
 
 
 class DiffNet(Localiser):
+    packs = True
     smallest_side = 128
     test_options: ClassVar[dict[str, Any]] = {
         "widths": [16, 16, 16, 16],
@@ -131,7 +132,8 @@ class DiffNet(Localiser):
         tensors = checkpoints.from_authors(read_tensors(file))
         settings = {"crop": window, "window": window, "authors_windows": True, "learning_rate": 1e-4}
         detector = cls(**checkpoints.PUBLISHED_SIZE | settings | options)
-        detector.load_own_state({f"network.{key}": tensor for key, tensor in tensors.items()}, file)
+        state = {f"network.{key}": tensor for key, tensor in tensors.items()}
+        detector.load_own_state(state | {"map_offset": torch.zeros(())}, file)
         detector.card.licence = checkpoints.LICENCE
         return detector
 
@@ -156,4 +158,4 @@ class DiffNet(Localiser):
 
     def window_outputs(self, network: Any, *inputs: Tensor) -> tuple[Tensor, ...]:
         output = network(*inputs)
-        return output.logits.sigmoid(), output.image_logits.sigmoid()
+        return (output.logits + self.map_offset).sigmoid(), output.image_logits.sigmoid()

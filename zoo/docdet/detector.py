@@ -22,6 +22,7 @@ from .tiles import PairedTiles, tile_boxes
 
 
 class DocDet(Detector):
+    packs = True
     test_options: ClassVar[dict[str, Any]] = {"backbone": "test_resnet", "pretrained": False, "size": 64}
     network: TileNetwork
 
@@ -94,11 +95,11 @@ class DocDet(Detector):
         fitting, held = ([s for s in samples if halves[s.group] == half] for half in ("fit", "threshold"))
         statistics, labels = [], []
         for forged in (False, True):
-            for page in track(data.calibration_pages(fitting, forged), "Fitting the page model"):
-                statistics.append(np.array(list(self.detect(page).details["statistics"].values())))
+            for example in track(data.calibration_examples(fitting, forged), "Fitting the page model"):
+                statistics.append(np.array(list(self.detect(example.page).details["statistics"].values())))
                 labels.append(forged)
         if len(set(labels)) == 2:
             self.page_model.fit(statistics, labels)
         else:
             log.warning("the page model needs forged and authentic validation pages, so the best tile decides")
-        return self.calibrate_threshold(data.calibration_pages(held, forged=False))
+        return self.calibrate_threshold(data.calibration_examples(held, forged=False))

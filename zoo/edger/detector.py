@@ -46,6 +46,7 @@ def _window_scores(network: EdgerNetwork, pixels: Tensor) -> tuple[Tensor, ...]:
 
 
 class Edger(Localiser):
+    packs = True
     test_options: ClassVar[dict[str, Any]] = {
         "encoder": "tiny",
         "decoder_width": 16,

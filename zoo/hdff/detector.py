@@ -43,6 +43,7 @@ class WholeImageViews(Views):
 
 
 class Hdff(Detector):
+    packs = True
     test_options: ClassVar[dict[str, Any]] = {"widths": [8, 16, 16], "fused": 16, "size": 64}
     network: HdffNetwork
 
