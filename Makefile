@@ -2,13 +2,14 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 FOLDERS := datamodules zoo benchmarks recipes
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint speed
 
 install: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable ".[dev]"
+	$(BIN)/pip install --quiet --no-deps imdlbenco==0.1.45  # a peer to compare with; its own pins clash with ours
 	touch $@
 
 demo: install
@@ -16,6 +17,9 @@ demo: install
 
 test: install
 	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
+
+speed: install
+	$(BIN)/python -m forgeryzoo.benchmarks.speed
 
 # mypy finds the four folders under their common name through a link in a scratch folder.
 lint: install

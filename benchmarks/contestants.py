@@ -62,7 +62,11 @@ class Model:
         return {
             "model": self.name,
             "weights": weights,
-            "cost": {"hardware": describe_hardware(detector.device), "precision": precision},
+            "cost": {
+                "hardware": describe_hardware(detector.device),
+                "precision": precision,
+                "compiled": bool(detector.compiled),
+            },
         }
 
 
@@ -121,7 +125,6 @@ def gather(
     predictions: Sequence[str] | Mapping[str, PathLike],
     device: Any,
     precision: str,
-    batch_size: int | None,
 ) -> list[Contestant]:
     saved = list(predictions.items()) if isinstance(predictions, Mapping) else []
     for text in () if isinstance(predictions, Mapping) else predictions:
@@ -141,6 +144,5 @@ def gather(
             if isinstance(model, Detector)
             else load(model, device=device, precision=precision)
         )
-        detector.batch_size = batch_size or detector.batch_size
         contestants.append(Model(name, detector))
     return contestants + [Outsider(name, folder) for name, folder in saved]

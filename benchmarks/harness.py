@@ -16,8 +16,9 @@ from ..datamodules.files import PathLike, write_file
 from ..datamodules.hardware import best_device
 from ..datamodules.manifest import Manifest
 from ..datamodules.samples import Problem
+from ..zoo.compiling import repays
 from ..zoo.context import ContextFinder
-from .contestants import Models, gather
+from .contestants import Model, Models, gather
 from .journal import MapCache
 from .reporting import write_results
 from .results import Result
@@ -25,8 +26,6 @@ from .robustness import conditions
 from .scoring import CLEAN, Scoring, Variant
 from .suites import resolve_tasks
 from .tracking import log_results, wandb_logger
-
-_GPU_BATCH_PIXELS = 32_000_000  # of images at once, so that small ones fill the batches of windows together
 
 
 def _launch(devices: int, nodes: int) -> Fabric | None:
@@ -75,6 +74,7 @@ def benchmark(
     map_cache_mb: int = 2000,
     precision: str = "auto",
     batch_size: int | None = None,
+    compile: bool | None = None,
     workers: int | None = None,
     devices: int = 1,
     nodes: int = 1,
@@ -92,15 +92,23 @@ def benchmark(
             raise UserError(f"{task.part.name} has no oracle masks; give them in a manifest's `context` column")
     fabric = _launch(devices, nodes)
     device, rank = (fabric.device, fabric.global_rank) if fabric else (best_device(), 0)
-    contestants = gather([models] if isinstance(models, str) else models, predictions, device, precision, batch_size)
+    if compile is None:
+        compile = repays(device, images=sum(len(task.part) for task in tasks) // (devices * nodes))
+    contestants = gather([models] if isinstance(models, str) else models, predictions, device, precision)
+    for model in (contestant for contestant in contestants if isinstance(contestant, Model)):
+        model.detector.batch_size = batch_size or model.detector.batch_size
+        if compile:
+            model.detector.use_compiler()
     logger = wandb_logger(wandb, out) if wandb and rank == 0 else None
     write_file(out / ".cache" / ".gitignore", "*\n")
     maps = MapCache(out / ".cache" / "maps", map_cache_mb << 20, devices * nodes)
     finder = functools.cache(lambda: ContextFinder(judge, device=device))
     results: dict[Path, Result] = {}
     for task in tasks:
-        scoring = Scoring(task.part.samples, contestants, task.protocol, variants, out / ".cache", maps, judge, finder)
-        unreadable = scoring.run(rank, devices * nodes, workers, _GPU_BATCH_PIXELS if device.type == "cuda" else 0)
+        scoring = Scoring(
+            task.part.samples, contestants, task.protocol, variants, out / ".cache", maps, judge, finder, device
+        )
+        unreadable = scoring.run(rank, devices * nodes, workers)
         problems = [*task.part.problems, *_from_all(fabric, unreadable)]
         if rank == 0:
             results |= write_results(scoring, task.whole, task.split, problems, out, examples)

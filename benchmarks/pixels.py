@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+import torch
 
 from ..zoo.prediction import PIXEL_THRESHOLD
 
@@ -26,12 +27,21 @@ def confusion(heatmap: np.ndarray, mask: np.ndarray) -> dict[str, int]:
     return {"tp": hits, "fp": found - hits, "fn": forged - hits, "tn": mask.size - found - forged + hits}
 
 
-def curve(heatmap: np.ndarray, mask: np.ndarray) -> Curve:
-    """One sort of the scores' bit patterns, which order as the scores do, with the label in the lowest bit."""
-    keys = np.ascontiguousarray(heatmap, np.float32).view(np.uint32).ravel() << 1  # the shift also turns -0 into 0
+def _sorted_keys(heatmap: np.ndarray, mask: np.ndarray, gpu: torch.device | None) -> tuple[np.ndarray, np.ndarray]:
+    """The scores' bit patterns, which order as scores do, with the label as the lowest bit; and where it is set."""
+    bits = np.ascontiguousarray(heatmap, np.float32).view(np.int32).ravel()
+    if gpu is not None:
+        ordered = (torch.tensor(bits, device=gpu) << 1 | torch.tensor(mask.ravel() != 0, device=gpu)).sort().values
+        return ordered.cpu().numpy(), (ordered & 1).nonzero()[:, 0].cpu().numpy()
+    keys = bits << 1  # which also turns -0 into 0
     keys |= mask.ravel()
     keys.sort()
-    places = np.flatnonzero((keys.astype(np.uint8) & 1).view(bool))
+    return keys, np.flatnonzero((keys.astype(np.uint8) & 1).view(bool))
+
+
+def curve(heatmap: np.ndarray, mask: np.ndarray, gpu: torch.device | None = None) -> Curve:
+    """One sort of all pixels, on the GPU if one is given, and then work on the forged ones alone."""
+    keys, places = _sorted_keys(heatmap, mask, gpu)
     sorted_forged = keys[places]
     firsts = np.flatnonzero(np.concatenate([[True], sorted_forged[1:] != sorted_forged[:-1]]))
     starts, scores = places[firsts], sorted_forged[firsts] - 1

@@ -42,7 +42,8 @@ def _patches(example: Example, side: int) -> list[Example]:
     if example.page.shape == (side, side):
         return [example]
     if min(example.page.shape) < side:
-        example = rescaled(example, (max(example.page.shape[0], side), max(example.page.shape[1], side)))
+        height, width = (round(length * side / min(example.page.shape)) for length in example.page.shape)
+        example = rescaled(example, (height, width))
     patches = []
     for box in cover(example.page.shape, side):
         mask = None if example.mask is None else cut(example.mask, box)

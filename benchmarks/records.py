@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import torch
 
 from ..datamodules.errors import UserError
 from ..zoo.prediction import Prediction
@@ -32,12 +33,14 @@ COLUMNS = (
 """`patch_f1` and `patch_iou` are sums over the image's tampered `patches`."""
 
 
-def _pixel_scores(heatmaps: list[np.ndarray], masks: list[np.ndarray], protocol: Protocol) -> Record:
+def _pixel_scores(
+    heatmaps: list[np.ndarray], masks: list[np.ndarray], protocol: Protocol, gpu: torch.device | None
+) -> Record:
     counts = [pixels.confusion(heatmap, mask) for heatmap, mask in zip(heatmaps, masks, strict=True)]
     record: Record = {name: sum(part[name] for part in counts) for name in counts[0]}
     if record["tp"] + record["fn"]:
         heatmap, mask = (parts[0] if len(parts) == 1 else np.concatenate(parts) for parts in (heatmaps, masks))
-        record |= pixels.ranking(pixels.curve(heatmap, mask))
+        record |= pixels.ranking(pixels.curve(heatmap, mask, gpu))
         if protocol.ignore_band:
             record |= pixels.banded_f1(heatmap, mask)
     if protocol.patch:
@@ -49,7 +52,11 @@ def _pixel_scores(heatmaps: list[np.ndarray], masks: list[np.ndarray], protocol:
 
 
 def measure(
-    predictions: Sequence[Prediction], truths: Sequence[np.ndarray | None], forged: bool, protocol: Protocol
+    predictions: Sequence[Prediction],
+    truths: Sequence[np.ndarray | None],
+    forged: bool,
+    protocol: Protocol,
+    gpu: torch.device | None = None,
 ) -> Record:
     """Score one image, given a prediction and a mask for each part that the protocol made of it."""
     score = max(prediction.score for prediction in predictions)
@@ -61,7 +68,7 @@ def measure(
         raise UserError(f"a map is {heatmaps[0].shape} and its mask {masks[0].shape}; give it at the image's size")
     threshold = predictions[0].threshold if protocol.image_threshold is None else protocol.image_threshold
     record = {"label": int(forged), "score": float(score), "flagged": int(score > threshold)}
-    return record | (_pixel_scores(heatmaps, masks, protocol) if heatmaps and masks else {})
+    return record | (_pixel_scores(heatmaps, masks, protocol, gpu) if heatmaps and masks else {})
 
 
 def as_rows(records: Sequence[Record]) -> np.ndarray:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from ..datamodules.cache import content_hashes, digest
 from ..datamodules.errors import FileError, UserError
@@ -39,6 +40,7 @@ class Variant(NamedTuple):
 
 
 CLEAN = Variant()
+_GPU_BATCH_PIXELS = 32_000_000  # of images at once, so that small ones fill the batches of windows together
 
 
 @dataclass
@@ -69,9 +71,11 @@ class Scoring:
         maps: MapCache,
         judge: str,
         finder: Callable[[], ContextFinder],
+        device: torch.device,
     ) -> None:
         self.samples, self.contestants, self.protocol = (sorted(samples, key=lambda s: s.id), contestants, protocol)
         self.variants, self.maps, self.judge, self.finder = variants, maps, judge, finder
+        self.gpu = device if device.type == "cuda" else None
         self.contents = content_digests(self.samples)
         self._hashes = content_hashes(path for s in self.samples for path in (s.image, s.context) if path)
         for contestant in contestants:
@@ -142,7 +146,7 @@ class Scoring:
                     if variant.study == "context":
                         scored = [enhance(predictions[0], context(index, variant.name), variant.level)]
                     try:
-                        record = measure(scored, masks, shown.sample.forged, self.protocol)
+                        record = measure(scored, masks, shown.sample.forged, self.protocol, self.gpu)
                     except UserError as error:
                         raise UserError(f"{contestant.name} on {shown.sample.id}: {error}") from error
                     entry = {"record": record, "cost": cost, "note": shown.note}
@@ -154,7 +158,7 @@ class Scoring:
         variants = [variant for variant in self.variants_of(contestant) if view in (None, variant.view)]
         return [variant for variant in variants if self.key(sample, variant) not in done[contestant.name]]
 
-    def run(self, rank: int, processes: int, workers: int | None, batch_pixels: int) -> list[Problem]:
+    def run(self, rank: int, processes: int, workers: int | None) -> list[Problem]:
         """Score what is missing of this process's share. Returns the samples that could not be read."""
         done = {name: set(journal.read()) for name, journal in self.journals.items()}
         share = [s for s in self.samples[rank::processes] if any(self._missing(c, s, done) for c in self.contestants)]
@@ -168,7 +172,7 @@ class Scoring:
                 wanted = (variant.view for c in self.contestants for variant in self._missing(c, sample, done))
                 yield from (self._show(sample, example, view, oracle) for view in dict.fromkeys(wanted))
 
-        for batch in _batched(views(), batch_pixels):
+        for batch in _batched(views(), _GPU_BATCH_PIXELS if self.gpu else 0):
             self._score(batch, done)
         return unreadable
 

@@ -113,11 +113,13 @@ def fit(
     *,
     out: PathLike | None = None,
     licence: str = "unspecified",
+    compile: bool | None = None,
     wandb: str | None = None,
 ) -> Detector:
     """Train, calibrate, and save the weights in `out`. The same call resumes a run that was cut short.
 
     `overrides` are LightningCLI's, such as `["--data.path=split.jsonl"]`. `wandb` names a project.
+    `compile` is by default on for long runs on CUDA.
     """
     recipe = find_recipe(config)
     out = Path(out or Path("runs", recipe.stem))
@@ -133,6 +135,7 @@ def fit(
         raise FileError(out, "already holds trained weights; choose another --out")
     detector: Detector = run.model
     name_of(type(detector))  # or it could not be saved afterwards
+    detector.compiled = compile
     summary, started = run.summary(recipe.stem), time.monotonic()
     run.trainer.fit(detector, run.datamodule, ckpt_path=_checkpoint_to_resume(run, summary), weights_only=True)
     if not all(torch.isfinite(tensor).all() for tensor in detector.own_state().values()):

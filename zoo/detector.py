@@ -1,6 +1,7 @@
 """The base of every detector."""
 
 import dataclasses
+import functools
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, Self, TypeVar
@@ -23,17 +24,25 @@ from ..datamodules.reading import as_page
 from ..datamodules.samples import Example
 from ..datamodules.views import Views
 from .calibration import FALSE_ALARM_RATE, false_alarm_threshold
+from .compiling import repays
 from .packed import can_pack
 from .prediction import Prediction
 from .registry import name_of
 from .runtime import PRECISIONS, Arrays, freeze, run_batched
-from .schedule import rate_factor, training_progress
+from .schedule import rate_factor, training_progress, work_left
 from .weights import Card, tensors_digest, write_weights
 
 T = TypeVar("T")
 Batch = dict[str, Tensor]
 Step = tuple[dict[str, Tensor], Tensor]
 """Named losses, already weighted, and the logits: one per pixel for a map, else one per view."""
+
+
+def _losses(detector: "Detector", batch: Batch) -> Step:
+    return detector.losses(batch)
+
+
+_compiled_losses = functools.cache(lambda: torch.compile(_losses, dynamic=False))
 
 
 class Detector(LightningModule):
@@ -45,6 +54,8 @@ class Detector(LightningModule):
     test_options: ClassVar[dict[str, Any]] = {}
     """A configuration that is tiny and needs no download, for the contract tests."""
     network: nn.Module
+    progress: Tensor
+    """The share of training done, for scheduling losses. A float would be compiled in."""
 
     def __init__(self, learning_rate: float = 1e-3, weight_decay: float = 0.01, warmup: float = 0.03) -> None:
         """
@@ -57,8 +68,9 @@ class Detector(LightningModule):
         self.save_hyperparameters()  # those of the subclass too
         self.learning_rate, self.weight_decay, self.warmup = learning_rate, weight_decay, warmup
         self.card = Card()
-        self.progress = 0.0
-        """The share of training done, for scheduling losses."""
+        self.register_buffer("progress", torch.zeros(()), persistent=False)
+        self.compiled: bool | None = None
+        """Whether to use `torch.compile`. None leaves it to a training run's length."""
         self.inference_dtype = torch.float32
         self.batch_size: int | None = None
         """Windows in one forward pass; by default what suits the device."""
@@ -107,10 +119,10 @@ class Detector(LightningModule):
     def frozen(self) -> Any:
         """The network as tuned for inference, rebuilt whenever its weights have changed."""
         versions = sum(tensor._version for tensor in (*self.network.parameters(), *self.network.buffers()))
-        key = self.device, self.inference_dtype, self.global_step, versions
+        key = self.device, self.inference_dtype, self.compiled, self.global_step, versions
         if key not in self._frozen:
             with torch.inference_mode(False), torch.no_grad():
-                pack = self.packs and can_pack(self.device, self.inference_dtype)
+                pack = self.packs and not self.compiled and can_pack(self.device, self.inference_dtype)
                 self._frozen = {key: freeze(self.network, self.inference_dtype, pack)}
         return self._frozen[key]
 
@@ -118,7 +130,7 @@ class Detector(LightningModule):
         self, function: Callable[..., tuple[Tensor, ...]], items: Iterable[tuple[T, Arrays]]
     ) -> Iterator[tuple[T, Arrays]]:
         """Apply a batch function to a stream of (tag, inputs), giving (tag, outputs)."""
-        return run_batched(function, items, self.device, self.inference_dtype, self.batch_size)
+        return run_batched(function, items, self.device, self.inference_dtype, self.batch_size, bool(self.compiled))
 
     def detect(self, image: PathLike | Page | np.ndarray | Image.Image, page: int | None = None) -> Prediction:
         """Judge one page, of any size. Give the file where there is one: its JPEG data is evidence."""
@@ -147,17 +159,32 @@ class Detector(LightningModule):
         ]
         return torch.optim.AdamW(groups, self.learning_rate, fused=self.trainer.precision != "16-mixed")
 
+    def use_compiler(self) -> None:
+        """Have training and inference go through `torch.compile`. Call it once the detector is on its device."""
+        self.compiled = True
+        for module in self.network.modules():
+            if callable(prepare := getattr(module, "prepare_to_compile", None)):
+                prepare()
+
+    def training_losses(self, batch: Batch) -> Step:
+        return (_compiled_losses() if self.compiled else _losses)(self, batch)
+
+    def on_train_start(self) -> None:
+        if self.compiled or (self.compiled is None and repays(self.device, **work_left(self.trainer))):  # type: ignore[arg-type]
+            self.use_compiler()
+
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
-        self.progress = training_progress(self.trainer)
+        progress = training_progress(self.trainer)
+        self.progress.fill_(progress)
         for group in self.trainer.optimizers[0].param_groups:
-            group["lr"] = self.learning_rate * rate_factor(self.progress, self.warmup)
+            group["lr"] = self.learning_rate * rate_factor(progress, self.warmup)
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         # Here, because Lightning's own clipping refuses a fused optimiser.
         nn.utils.clip_grad_norm_(self.parameters(), 1.0, foreach=True)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
-        losses, _ = self.losses(batch)
+        losses, _ = self.training_losses(batch)
         total = torch.stack(list(losses.values())).sum()
         if self.trainer.loggers and (self.global_step + 1) % self.trainer.log_every_n_steps == 0:
             self.log_dict({f"train/{name}": loss for name, loss in losses.items()})
@@ -177,7 +204,7 @@ class Detector(LightningModule):
 
     def on_train_end(self) -> None:
         """Return to the best validated weights, if a checkpoint callback tracks them, and fill in the card."""
-        trainer = self.trainer
+        trainer, self.compiled = self.trainer, None  # calibrating is too short to compile for
         best = trainer.strategy.broadcast(getattr(trainer.checkpoint_callback, "best_model_path", ""))
         if best and getattr(trainer.checkpoint_callback, "monitor", None):
             checkpoint = trainer.strategy.load_checkpoint(best, weights_only=True)

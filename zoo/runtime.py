@@ -61,20 +61,26 @@ def run_batched(
     device: torch.device,
     dtype: torch.dtype,
     batch_size: int | None = None,
+    compiled: bool = False,
 ) -> Iterator[tuple[T, Arrays]]:
     """Apply a batch function to tagged inputs, whose first array is (H, W, ...), and yield each one's outputs."""
     on_gpu = device.type == "cuda"
+    # Each shape is compiled anew, so the odd batch at the end is not worth it.
+    for_full_batches = torch.compile(function, dynamic=False) if compiled else function
 
     def size(inputs: Arrays) -> int:
         return batch_size or max(_PIXELS_PER_BATCH.get(device.type, 1) // (inputs[0].shape[0] * inputs[0].shape[1]), 1)
 
     def upload(arrays: Arrays) -> Tensor:
-        stacked = torch.from_numpy(np.stack(arrays))
-        return stacked.pin_memory().to(device, non_blocking=True) if on_gpu else stacked.to(device)
+        kind = getattr(torch, arrays[0].dtype.name)
+        stacked = torch.empty((len(arrays), *arrays[0].shape), dtype=kind, pin_memory=on_gpu)
+        np.stack(arrays, out=stacked.numpy())
+        return stacked.to(device, non_blocking=on_gpu)
 
     def launch(batch: list[tuple[T, Arrays]]) -> tuple[list[T], list[Tensor], Any]:
         with torch.inference_mode(), torch.autocast(device.type, torch.bfloat16, enabled=dtype != torch.float32):
-            outputs = function(*map(upload, zip(*(inputs for _, inputs in batch), strict=True)))
+            chosen = for_full_batches if len(batch) == size(batch[0][1]) else function
+            outputs = chosen(*map(upload, zip(*(inputs for _, inputs in batch), strict=True)))
             fetched = [output.float().to("cpu", non_blocking=on_gpu) for output in outputs]
         return (
             [tag for tag, _ in batch],

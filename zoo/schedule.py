@@ -8,15 +8,29 @@ from lightning.pytorch.callbacks import Timer
 _FINAL_SHARE = 0.05
 
 
+def _timer(trainer: Trainer) -> Timer | None:
+    timers = (callback for callback in trainer.callbacks if isinstance(callback, Timer))  # type: ignore[attr-defined]
+    return next((timer for timer in timers if timer.time_remaining() is not None), None)
+
+
+def work_left(trainer: Trainer) -> dict[str, float]:
+    """The `steps` or the `seconds` that a run is sure to last. With both limits it may end on either."""
+    steps, timer = trainer.estimated_stepping_batches, _timer(trainer)
+    if 0 < steps < math.inf:
+        return {"steps": steps - trainer.global_step}
+    return {"seconds": timer.time_remaining() or 0} if timer else {}
+
+
 def training_progress(trainer: Trainer) -> float:
     """From 0 to 1, by steps or by `max_time`, whichever runs out first."""
     steps = trainer.estimated_stepping_batches
     progress = (trainer.global_step + 1) / steps if steps > 0 else 0.0
-    for timer in trainer.callbacks:  # type: ignore[attr-defined]
-        if isinstance(timer, Timer) and (remaining := timer.time_remaining()) is not None:
-            elapsed = timer.time_elapsed()
-            # Clocks differ between processes, and their rates must not.
-            progress = max(progress, trainer.strategy.broadcast(elapsed / max(elapsed + remaining, 1e-9)))
+    if timer := _timer(trainer):
+        elapsed = timer.time_elapsed()
+        # Clocks differ between processes, and their rates must not.
+        progress = max(
+            progress, trainer.strategy.broadcast(elapsed / max(elapsed + (timer.time_remaining() or 0), 1e-9))
+        )
     return min(progress, 1.0)
 
 

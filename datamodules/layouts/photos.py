@@ -157,13 +157,14 @@ def _coinco(tree: Tree) -> Entries:
         rows = csv_rows(tables / name, ("coco_index",)) if (tables / name).exists() else ()
         return {row["coco_index"]: row[heading] for _, row in rows}
 
-    misfits = column("context_data.csv", "label")
+    misfits, objects = column("context_data.csv", "label"), column("inpainting_info.csv", "replacement_object")
     for image in Tree(tree.root / "images" / "testing_images").images():
         mask = tree.root / "masks" / "bbox_masks_testing" / f"{image.stem}.png"
         misfit = misfits.get(image.stem)
         kind = {"1": "out of context", "0": "in context"}.get(misfit or "")
-        # The oracle marks the inpainted object only where people judged it out of context.
-        context = str(mask) if misfit == "1" else None
+        # The oracle marks the inpainted object only where it is labelled out of context.
+        outline = tables / "all_masks" / image.stem / f"{objects.get(image.stem)}.png"
+        context = str(outline) if misfit == "1" and outline.exists() else None
         yield from tree.forgery(image, mask, split="test", kind=kind, context=context)
 
 

@@ -80,6 +80,7 @@ def _add_scoring_commands(add: Any) -> None:
     benchmark.add_argument("--devices", type=_positive, metavar="N", help="processes on each node (1)")
     benchmark.add_argument("--nodes", type=_positive, metavar="N")
     benchmark.add_argument("--workers", type=_count, metavar="N", help="threads that read images")
+    benchmark.add_argument("--compile", action=argparse.BooleanOptionalAction, help="(for long runs on CUDA)")
     benchmark.add_argument("--wandb", nargs="?", const="forgeryzoo", metavar="PROJECT")
     _add_inference(benchmark)
 
@@ -119,6 +120,7 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument("--config", required=True, metavar="RECIPE", help="a YAML file, or a name from `forgeryzoo list`")
     fit.add_argument("--out", metavar="DIR", help="(runs/RECIPE)")
     fit.add_argument("--licence", metavar="TEXT", help="for the weights' card")
+    fit.add_argument("--compile", action=argparse.BooleanOptionalAction, help="(for long runs on CUDA)")
     fit.add_argument("--wandb", nargs="?", const="forgeryzoo", metavar="PROJECT")
     _add_scoring_commands(add)
 

@@ -146,7 +146,7 @@ class DiffNet(Localiser):
     def losses(self, batch: Batch) -> Step:
         output = self.network(batch["pixels"], batch["table"], batch.get("coefficients"))
         # Validation always takes the final weighting, so that its loss can be compared over time.
-        progress = torch.tensor(self.progress if self.training else 1.0)
+        progress = self.progress if self.training else torch.ones_like(self.progress)
         return diffnet_losses(output, batch["mask"], self.forged_weight, progress), output.logits
 
     def boxes(self, page: Page) -> list[Box]:

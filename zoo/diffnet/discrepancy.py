@@ -1,5 +1,6 @@
 """The discrepancy block: features replaced by the magnitudes of zero-sum filter responses."""
 
+import importlib
 from collections.abc import Sequence
 
 import torch
@@ -13,17 +14,38 @@ FAMILIES = ("anchored", "free")
 _NEIGHBOURS = 48
 
 
-def filter_magnitudes(maps: Tensor, kernels: Tensor) -> list[Tensor]:
-    """|maps * kernel| for each of (F, C, 1, 7, 7) depthwise kernels, with reflected borders."""
+def _reflected(maps: Tensor) -> Tensor:
     with torch.autocast(maps.device.type, enabled=False):  # which would pad in float32
-        padded = F.pad(maps, (3, 3, 3, 3), "reflect")
-    return [depthwise(padded, kernel, None, 0).abs() for kernel in kernels]
+        return F.pad(maps, (3, 3, 3, 3), "reflect")
+
+
+def mixed_magnitudes(maps: Tensor, kernels: Tensor, contract: Tensor, keep: bool) -> tuple[Tensor, Tensor | None]:
+    """The magnitudes of the responses to (F, C, 1, 7, 7) kernels, mixed by (F, C) weights.
+
+    With `keep`, also their plain sum over filters and channels, (N, H, W).
+    """
+    padded = _reflected(maps)
+    magnitudes = [depthwise(padded, kernel, None, 0).abs() for kernel in kernels]
+    weights = contract.contiguous().to(maps.dtype)[..., None, None]
+    mixed = magnitudes[0] * weights[0]
+    for magnitude, weight in zip(magnitudes[1:], weights[1:], strict=True):
+        mixed = torch.addcmul(mixed, magnitude, weight)
+    sums = [magnitude.permute(0, 2, 3, 1).sum(3).float() for magnitude in magnitudes if keep]
+    return mixed, torch.stack(sums).sum(0) if keep else None
+
+
+def fused_magnitudes(maps: Tensor, kernels: Tensor, contract: Tensor, keep: bool) -> tuple[Tensor, Tensor | None]:
+    """The same for two families, through the Triton operation."""
+    padded, taps = _reflected(maps).permute(0, 2, 3, 1), kernels.flatten(2).mT
+    mixed, activity, _ = torch.ops.forgeryzoo.zero_sum_magnitudes(padded, taps, contract, keep)
+    return mixed.permute(0, 3, 1, 2), activity if keep else None
 
 
 class Discrepancy(nn.Module):
     def __init__(self, inputs: int, width: int, families: Sequence[str], zero_sum: bool, skip: float) -> None:
         super().__init__()
         self.families, self.skip = tuple(families), skip
+        self.magnitudes, self.reports_activity = mixed_magnitudes, True
         self.project = conv_unit(inputs, width, 1)
         self.neighbours = nn.Parameter(torch.empty(width, _NEIGHBOURS, len(families)).uniform_(-0.1, 0.1))
         self.centres = None if zero_sum else nn.Parameter(torch.empty(len(families), width, 1).uniform_(-0.1, 0.1))
@@ -44,16 +66,23 @@ class Discrepancy(nn.Module):
         before, after = around.chunk(2, 2)
         return torch.cat([before, centres, after], 2).unflatten(2, (1, 7, 7))
 
-    def forward(self, level: Tensor) -> tuple[Tensor, list[Tensor]]:
-        """The block's output, and the filter magnitudes that it was made from."""
+    def fold(self) -> None:
+        self.reports_activity = False
+
+    def prepare_to_compile(self) -> None:
+        if self.contract.is_cuda and len(self.families) == 2:
+            importlib.import_module(".fused", __package__)  # registers the operation
+            self.magnitudes = fused_magnitudes
+
+    def forward(self, level: Tensor) -> tuple[Tensor, Tensor | None]:
+        """The block's output, and the sum of its filter magnitudes at each cell."""
         features = self.project(level)
-        magnitudes = filter_magnitudes(features, self.kernels())
-        maps = torch.add(self.bias_before.to(features.dtype)[:, None, None], features, alpha=self.skip)
-        for magnitude, weight in zip(magnitudes, self.contract.T.contiguous().to(features.dtype), strict=True):
-            maps = torch.addcmul(maps, magnitude, weight[:, None, None])
+        magnitudes = self.magnitudes if features.is_cuda else mixed_magnitudes
+        maps, activity = magnitudes(features, self.kernels(), self.contract.T, self.reports_activity)
+        maps = torch.add(maps, features, alpha=self.skip).add_(self.bias_before.to(maps.dtype)[:, None, None])
         for layer in self.refine:
             maps = layer(F.silu(maps))
         norm = self.norm
         bias = norm.bias + self.bias_after
         maps = F.batch_norm(F.silu(maps), norm.running_mean, norm.running_var, norm.weight, bias, self.training)
-        return maps, magnitudes
+        return maps, activity

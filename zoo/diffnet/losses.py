@@ -26,16 +26,14 @@ def soft_f1(logits: Tensor, mask: Tensor, bandwidth: float | Tensor) -> Tensor:
     return _mean_where(1 - 2 * (found * mask).sum((1, 2)) / (found.sum((1, 2)) + area + 1e-6), area > 0)
 
 
-def activation_contrast(magnitudes: list[list[Tensor]], mask: Tensor) -> Tensor:
+def activation_contrast(activities: list[Tensor], mask: Tensor) -> Tensor:
     """Asks the filters to respond more inside the mask than in the strongest tenth outside it."""
     share = mask.mean((1, 2))
     cells, penalties = F.avg_pool2d(mask[:, None], 2), []
-    for responses, weight in zip(magnitudes, _LEVEL_WEIGHTS, strict=True):
+    for activity, weight in zip(activities, _LEVEL_WEIGHTS, strict=True):
         cells = F.avg_pool2d(cells, 2)
         inside = grow((cells > 0).float(), 3).flatten(1)
-        activity = (
-            torch.stack([response.permute(0, 2, 3, 1).sum(3) for response in responses]).float().sum(0).flatten(1)
-        )
+        activity = activity.flatten(1)
         within = (activity * inside).sum(1) / inside.sum(1).clamp(min=1)
         strongest = (activity * (1 - inside)).topk(max(activity.shape[1] // 10, 1)).values
         taken = torch.arange(strongest.shape[1], device=mask.device) < ((1 - inside).sum(1, keepdim=True) / 10).ceil()
@@ -52,5 +50,5 @@ def diffnet_losses(output: Output, mask: Tensor, forged_weight: float, progress:
         "pixel": focal(output.margin, mask, forged_weight),
         "image": 0.1 * focal(output.image_logits, mask.amax((1, 2))),
         "soft_f1": 0.5 * (progress / 0.05).clamp(max=1) * soft_f1(output.logits, mask, bandwidth),
-        "contrast": 0.02 * (progress / 0.1 - 1).clamp(0, 1) * activation_contrast(output.magnitudes, mask),
+        "contrast": 0.02 * (progress / 0.1 - 1).clamp(0, 1) * activation_contrast(output.activities, mask),
     }

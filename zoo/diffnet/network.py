@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ...datamodules.dct import quantized_dct
+from ...datamodules.dct import QuantizedDct
 from ..layers import Normalise, enlarge
 from .convnext import Trunk
 from .dct_branch import DctBranch, Fusion
@@ -23,8 +23,8 @@ class Output(NamedTuple):
     """(N,)"""
     margin: Tensor
     """`logits` before the offset."""
-    magnitudes: list[list[Tensor]]
-    """By level and filter family."""
+    activities: list[Tensor]
+    """By level, the sum of the filter magnitudes at each cell. Empty in the copy tuned for inference."""
 
 
 class DiffNetwork(nn.Module):
@@ -44,7 +44,7 @@ class DiffNetwork(nn.Module):
         drop_path: float,
     ) -> None:
         super().__init__()
-        self.normalise = Normalise(_MEAN)
+        self.normalise, self.quantize = Normalise(_MEAN), QuantizedDct()
         self.trunk = Trunk(widths, depths, drop_path)
         self.dct = None if dct_depth is None else DctBranch(widths[1], dct_depth, drop_path / 2)
         self.fusion = None if dct_depth is None else Fusion(widths[1])
@@ -60,18 +60,18 @@ class DiffNetwork(nn.Module):
 
         The coefficient magnitudes, (N, H/8, W/8, 64), are computed from the pixels unless given.
         """
-        maps, levels, magnitudes = self.normalise(pixels), [], []
+        maps, levels, activities = self.normalise(pixels), [], []
         for stage, discrepancy in enumerate(self.discrepancy):
             maps = self.trunk(maps, stage)
             if stage == 1 and self.dct and self.fusion:
-                coefficients = quantized_dct(pixels, table) if coefficients is None else coefficients
+                coefficients = self.quantize(pixels, table) if coefficients is None else coefficients
                 maps = self.fusion(maps, self.dct(coefficients, table))
-            level, responses = discrepancy(maps)
+            level, activity = discrepancy(maps)
             levels.append(level)
-            magnitudes.append(responses)
+            activities += [] if activity is None else [activity]
         pyramid = self.pyramid(levels)
         classes = self.mask_head(pyramid)
         margin = enlarge(classes[:, 1:] - classes[:, :1], pixels.shape[1:3])[:, 0]
         image = self.image_head(pyramid, margin)
         logits = margin + (self.anchor - self.bound * self.offset.tanh())
-        return Output(logits, image[:, 1] - image[:, 0], margin, magnitudes)
+        return Output(logits, image[:, 1] - image[:, 0], margin, activities)

@@ -1,0 +1,58 @@
+"""Whole commands, from the start of a process to its end."""
+
+import functools
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from .networks import untrained
+from .timing import Timing, clock, page_file, race
+
+_COMMAND = sys.executable, "-m", "forgeryzoo.recipes.cli"
+# The kernel's own count would start at the size of the process that launched the command.
+_MEASURED = """
+import sys, torch
+from forgeryzoo.benchmarks.costs import peak_megabytes
+from forgeryzoo.recipes.cli import main
+assert main(sys.argv[1:]) == 0
+print(round(peak_megabytes(torch.device("cpu")) or 0))
+"""
+
+
+def _run(folder: Path, *command: object) -> str:
+    settings = os.environ | {"FORGERYZOO_CACHE": str(folder / "cache")}
+    return subprocess.run(
+        list(map(str, command)), cwd=folder, env=settings, check=True, capture_output=True, text=True
+    ).stdout
+
+
+def a4_page(folder: Path) -> Iterator[Timing]:
+    page, detector = page_file(folder, 3508, 2480), untrained("diffnet")
+    detector.save(folder / "compact")
+    peak = _run(folder, sys.executable, "-c", _MEASURED, "predict", "compact", page, "--out", "a4").split()[-1]
+    (seconds,) = race(functools.partial(detector.detect, page))
+    yield Timing("Compact DiffNet, A4 at 300 dpi, file to map", seconds, note=f"`predict` peaks at {peak} MB")
+
+
+def commands(folder: Path) -> Iterator[Timing]:
+    for line in ("--help", "list"):
+        yield Timing(f"forgeryzoo {line}", race(functools.partial(_run, folder, *_COMMAND, line))[0])
+    untrained("diffnet").save(folder / "compact")
+    for pages in (10, 100):
+        lines = (
+            f"forge render:{pages} --kind documents --out set{pages}",
+            f"split set{pages} --out set{pages}.jsonl",
+            f"audit set{pages}.jsonl",
+            f"fit --config diffnet --data.path set{pages}.jsonl --trainer.max_steps {pages} --out run{pages}",
+            f"benchmark set{pages} --models compact ela --out results{pages}",
+            f"leaderboard results{pages} --out site{pages}",
+            f"predict compact set{pages}/images --out predictions{pages}",
+        )
+        for line in lines:
+            seconds = clock(functools.partial(_run, folder, *_COMMAND, *line.split()))
+            yield Timing(f"forgeryzoo {line.split()[0]}, {4 * pages} images", seconds)
+    yield Timing(
+        "forgeryzoo export", clock(functools.partial(_run, folder, *_COMMAND, "export", "compact", "--out=a.onnx"))
+    )

@@ -1,0 +1,126 @@
+"""Inference and training steps, against the same networks run plainly."""
+
+import copy
+import functools
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from ... import zoo
+from ...datamodules import ForgeryDataModule, read_page
+from ...datamodules.hardware import best_autocast, best_device
+from ...datamodules.sampling import collate
+from ...zoo.compiling import can_compile
+from ...zoo.detector import Batch, Detector
+from ...zoo.diffnet.checkpoints import PUBLISHED_SIZE
+from ...zoo.layers import Normalise
+from .timing import Timing, page_file, race, rendered_split
+
+AUTHORS_FACTOR = 2.3
+"""The authors' DiffNet takes this many times a plain `convnextv2_base` forward pass on a CPU."""
+
+# The real architectures with random weights, which time alike and need no download.
+_OFFLINE: dict[str, dict[str, Any]] = {
+    "edger": {"clip_repository": None},
+    "docdet": {"pretrained": False},
+    "segmenter": {"pretrained": False},
+    "vit-lora": {"backbone": {"hidden_size": 384, "num_attention_heads": 6, "patch_size": 14, "image_size": 518}},
+}
+_BATCH_SIZES = {"diffnet": 16, "edger": 8, "hdff": 32, "docdet": 16, "segmenter": 8, "vit-lora": 8}
+
+
+def untrained(name: str, **options: Any) -> Detector:
+    return zoo.load(f"{name}.untrained", **_OFFLINE.get(name, {}) | options)
+
+
+def _plain(detector: Detector) -> Detector:
+    """The network as first written: float32, channels first, nothing folded, one window at a time."""
+    plain = copy.deepcopy(detector).ready(detector.device, "float32")
+    plain.network.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    for module in plain.network.modules():
+        if isinstance(module, Normalise):
+            module.register_forward_hook(lambda _, __, maps: maps.contiguous())
+    plain.__class__ = type("Plain", (type(detector),), {"frozen": property(lambda self: self.network)})
+    plain.batch_size = 1
+    return plain
+
+
+def published_diffnet(folder: Path) -> Iterator[Timing]:
+    import timm
+
+    page, trunk = read_page(page_file(folder, 512, 512)), timm.create_model("convnextv2_base").eval()
+    stand_in = torch.inference_mode()(functools.partial(trunk, torch.randn(1, 3, 512, 512)))
+    for precision in ("auto", "float32"):
+        detector = untrained("diffnet", device="cpu", precision=precision, **PUBLISHED_SIZE)
+        ours, theirs = race(functools.partial(detector.detect, page), stand_in)
+        work = f"Published DiffNet, 512x512, CPU, {detector.inference_dtype}"
+        yield Timing(work, ours, f"{AUTHORS_FACTOR} x timm's convnextv2_base", AUTHORS_FACTOR * theirs)
+
+
+def inference(folder: Path) -> Iterator[Timing]:
+    small, large = page_file(folder, 512, 512), page_file(folder, 3000, 4000)
+    for name in zoo.names():
+        detector = untrained(name)
+        contenders = [detector, _plain(detector)] if detector.learns else [detector]
+        for path in (small, large):
+            # The small image has warmed up the slow ones, whose large image takes minutes.
+            times = race(*(functools.partial(one.detect, path) for one in contenders), warm_up=path == small)
+            baseline = ("plain float32 window loop", times[1]) if detector.learns else ()
+            yield Timing(f"{name}, {path.stem}, file to answer", times[0], *baseline)
+
+
+def _step(detector: Detector, batch: Batch, tuned: bool) -> Callable[[], None]:
+    detector.train().progress.fill_(0.5)
+    trained = [parameter for parameter in detector.parameters() if parameter.requires_grad]
+    optimiser = torch.optim.AdamW(trained, 1e-5, fused=tuned)
+
+    def step() -> None:
+        with best_autocast(detector.device) if tuned else torch.autocast(detector.device.type, enabled=False):
+            loss = sum(detector.training_losses(batch)[0].values())
+        optimiser.zero_grad()
+        loss.backward()  # type: ignore[union-attr]
+        nn.utils.clip_grad_norm_(trained, 1.0, foreach=tuned)
+        optimiser.step()
+
+    return step
+
+
+def _training(folder: Path, detector: Detector, size: int, compiled: bool = False) -> list[float]:
+    data, views = ForgeryDataModule(str(rendered_split(folder))), detector.views(augment=True)
+    data.setup("fit")
+    pages = data.training_pages(views)
+    batch = {k: v.to(detector.device) for k, v in collate([pages[n] for n in range(size // views.count)]).items()}
+    plain = _plain(detector)
+    detector.setup("fit")
+    if compiled:
+        detector.use_compiler()
+    return race(_step(detector, batch, tuned=True), _step(plain, batch, tuned=False))
+
+
+def training(folder: Path) -> Iterator[Timing]:
+    for name, size in _BATCH_SIZES.items():
+        ours, plain = _training(folder, untrained(name), size)
+        yield Timing(f"{name}, training step of {size}", ours, "plain eager float32 step", plain)
+
+
+def cuda(folder: Path) -> Iterator[Timing]:
+    """The published DiffNet at 768x768, eager and compiled."""
+    if best_device().type != "cuda":
+        return
+    torch.backends.cudnn.benchmark = True
+    pages = [read_page(page_file(folder, 768, 768))] * 64
+    for compiled in (False, True) if can_compile(best_device()) else (False,):
+        mode = "compiled" if compiled else "eager"
+        detector = untrained("diffnet", **PUBLISHED_SIZE, window=768, crop=768)
+        plain = _plain(detector)
+        if compiled:
+            detector.use_compiler()
+        ours, theirs = race(*(functools.partial(one.detect_many, pages) for one in (detector, plain)))
+        yield Timing(
+            f"Published DiffNet, 64 of 768x768, {mode}", ours, "plain eager", theirs, f"{64 / ours:.0f} images/s"
+        )
+        ours, theirs = _training(folder, detector, 4, compiled)
+        yield Timing(f"Published DiffNet, step of 4 at 768x768, {mode}", ours, "plain eager", theirs)

@@ -1,0 +1,5 @@
+from forgeryzoo.zoo.testing import DetectorContract
+
+
+class TestResidual(DetectorContract):
+    name = "residual"

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+import torch
+from torch.utils.data import DataLoader
+
+from forgeryzoo.datamodules import ForgeryDataModule, UserError, open_data, split_data
+from forgeryzoo.datamodules.dct import quantized_dct
+from forgeryzoo.datamodules.jpeg import compress
+from forgeryzoo.datamodules.samples import Example
+from forgeryzoo.datamodules.sampling import Draws, collate
+from forgeryzoo.datamodules.views import CropViews
+from helpers import box_mask, picture, plain_set, put
+
+
+def pages(path, **options):
+    data = ForgeryDataModule([str(p) for p in path] if isinstance(path, list) else str(path), **options)
+    data.setup("fit")
+    return data, data.training_pages(CropViews(size=32, augment=True, recompress=0.5))
+
+
+def test_draws_do_not_depend_on_workers_and_never_repeat(receipts):
+    _, source = pages(receipts, forge="documents")
+
+    def epoch(number, workers):
+        sampler = Draws(8, 1, 0)
+        sampler.set_epoch(number)
+        return torch.cat(
+            [b["pixels"] for b in DataLoader(source, 2, sampler=sampler, collate_fn=collate, num_workers=workers)]
+        )
+
+    assert torch.equal(epoch(0, 0), epoch(0, 2))
+    assert len(torch.cat([epoch(0, 0), epoch(1, 0)]).unique(dim=0)) == 16
+    assert sorted([*Draws(3, 2, 0), *Draws(3, 2, 1)]) == list(range(6))
+
+
+@pytest.mark.parametrize("recompress", [0, 1])
+def test_a_crop_keeps_pixels_table_and_grid_together(recompress):
+    grey = np.dstack([picture(0, (100, 120))[..., 0] // 2 + 60] * 3)
+    example = Example(compress(grey, 50), True, box_mask((100, 120)))
+    for view in CropViews(size=48, count=12, augment=True, recompress=recompress)(example, np.random.default_rng(0)):
+        steps = torch.tensor(view["table"])[None]
+        exact = quantized_dct(torch.tensor(view["pixels"])[None], steps / 100) / 100
+        assert (exact - exact.round()).abs()[..., steps.flatten() >= 4].mean() < 0.06
+        assert view["label"] == view["mask"].any()
+
+
+def test_sets_are_mixed_by_weight(tmp_path):
+    for name, level in (("dark", 0), ("light", 255)):
+        for split in ("train", "val"):
+            put(tmp_path / name / split / "images" / "a.png", np.full((48, 64), level, np.uint8))
+            put(tmp_path / name / split / "masks" / "a.png", box_mask())
+    _, source = pages([tmp_path / "dark", tmp_path / "light"], weights=[1, 3])
+    assert np.mean([source[draw][0]["pixels"].mean() > 128 for draw in range(400)]) == pytest.approx(0.75, abs=0.06)
+
+
+def test_validation_never_comes_from_the_test_split(tmp_path):
+    split_data(plain_set(tmp_path, 8, 4), tmp_path / "s.jsonl", shares=(3, 0, 1))
+    data, _ = pages(tmp_path / "s.jsonl")
+    assert data.samples("val")
+    used = {sample.id for sample in data.samples("train") + data.samples("val")}
+    assert used == {sample.id for sample in open_data(tmp_path / "s.jsonl").select("train").samples}
+
+
+def test_unsplit_or_leaking_data_is_refused(tmp_path):
+    with pytest.raises(UserError, match="forgeryzoo split"):
+        pages(plain_set(tmp_path))
+    with pytest.raises(UserError, match="two splits"):
+        pages(put(tmp_path / "a.csv", "image,label,group,split\nimages/0.png,1,g,train\nimages/1.png,1,g,test\n"))
+
+
+def test_a_file_that_breaks_after_splitting_is_named_once(tmp_path, caplog):
+    manifest = split_data(plain_set(tmp_path, 8, 4), tmp_path / "s.jsonl")
+    broken = put(next(sample.image for sample in manifest.select("train").samples if sample.forged), b"")
+    _, source = pages(tmp_path / "s.jsonl")
+    assert all(source[draw] for draw in range(60))
+    assert caplog.text.count(str(broken)) == 1

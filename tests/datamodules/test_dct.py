@@ -1,0 +1,89 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from forgeryzoo.datamodules import read_page
+from forgeryzoo.datamodules.coefficients import stored_coefficients
+from forgeryzoo.datamodules.dct import quantized_dct
+from forgeryzoo.datamodules.jpeg import compress
+from helpers import ROOT, SHARED, picture, put
+
+GOLDEN = ROOT / "tests" / "zoo" / "reference"
+
+
+def computed(page):
+    top, left = page.grid
+    bottom, right = top + (page.shape[0] - top) // 8 * 8, left + (page.shape[1] - left) // 8 * 8
+    table = np.ones((8, 8)) if page.table is None else page.table
+    return quantized_dct(torch.tensor(page.pixels[None, top:bottom, left:right]), torch.tensor(table[None]))[0].numpy()
+
+
+def test_luma_is_exactly_pillows():
+    pixels = np.random.default_rng(0).integers(0, 256, (512, 512, 3), np.uint8)
+    np.testing.assert_array_equal(
+        quantized_dct.luma(torch.from_numpy(pixels[None]))[0], Image.fromarray(pixels).convert("L")
+    )
+
+
+@pytest.mark.parametrize(("image", "ties"), [("jpg", 0), ("png", 52)])
+def test_index_map_is_the_authors_away_from_ties(image, ties):
+    golden, page = np.load(GOLDEN / "golden.npz"), read_page(GOLDEN / f"page.{image}")
+    np.testing.assert_array_equal(page.pixels, golden[f"{image}/rgb"])
+    ours = computed(page).clip(max=20).reshape(16, 20, 8, 8).swapaxes(1, 2).reshape(128, 160)
+    differences = np.abs(ours - golden[f"{image}/dct"])
+    assert differences.max() <= 1
+    assert np.count_nonzero(differences) <= ties
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_pixels_table_and_stored_coefficients_stay_aligned(tmp_path, orientation, progressive):
+    pytest.importorskip("jpegio")
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    grey = picture(shape=(43, 61))[..., 0] // 2 + 60
+    page = read_page(put(tmp_path / "a.jpg", grey, quality=60, exif=exif, progressive=progressive))
+    ours, (down, across) = computed(page), (int(start > 0) for start in page.grid)
+    stored = stored_coefficients(page)[down : down + len(ours), across : across + ours.shape[1]]
+    np.testing.assert_array_equal(stored.reshape(ours.shape), ours)
+
+
+def test_compression_keeps_red_red():
+    red = np.full((16, 16, 3), (200, 30, 30), np.uint8)
+    assert np.abs(compress(red, 90).pixels.astype(int) - red).max() < 4
+
+
+DAMAGE = """
+import sys, numpy as np
+from forgeryzoo.datamodules import FileError
+from forgeryzoo.datamodules.coefficients import stored_coefficients
+from forgeryzoo.datamodules.files import find_files
+from forgeryzoo.datamodules.reading import Document
+rng, read = np.random.default_rng(0), 0
+for path in (path for folder in sys.argv[1:] for path in find_files(folder)):
+    whole = path.read_bytes()
+    for attempt in range(400 if len(whole) < 5000 else 1):
+        data = bytearray(whole)
+        for place in rng.integers(2, len(data), attempt % 4):
+            data[place] = rng.choice([0, 255, rng.integers(256)])
+        try:
+            read += stored_coefficients(Document(path, bytes(data)).page(1)) is not None
+        except FileError:
+            pass
+print("survived", read)
+"""
+
+
+def test_no_file_lets_jpegio_end_the_process(tmp_path):
+    pytest.importorskip("jpegio")
+    for number, options in enumerate([{}, {"progressive": True}, {"restart_marker_blocks": 2}, {"subsampling": 0}]):
+        put(tmp_path / f"{number}.jpg", picture(shape=(24, 24)), **options)
+    put(tmp_path / "png.jpg", picture(shape=(8, 8)), format="PNG")
+    folders = [tmp_path, *([SHARED / "formats" / "jpg"] if SHARED.is_dir() else [])]
+    done = subprocess.run([sys.executable, "-c", DAMAGE, *folders], capture_output=True, text=True)
+    assert done.stdout.startswith("survived"), done.stderr[-300:]
+    assert int(done.stdout.split()[1]) > 400

@@ -1,0 +1,117 @@
+"""The CUDA path: on a GPU if there is one, and otherwise as far as a CPU can take it."""
+
+import importlib.util
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from forgeryzoo import zoo
+from forgeryzoo.benchmarks import pixels
+from forgeryzoo.datamodules.jpeg import compress
+from forgeryzoo.zoo import compiling
+from forgeryzoo.zoo.diffnet import DiffNet
+from forgeryzoo.zoo.registry import detector_class
+from helpers import box_mask, picture
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+needs_cuda = pytest.mark.skipif(DEVICE != "cuda", reason="no CUDA device")
+needs_triton = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="no Triton")
+
+FUSED = """
+import sys, torch
+from forgeryzoo.zoo.diffnet import fused
+from forgeryzoo.zoo.diffnet.discrepancy import fused_magnitudes, mixed_magnitudes
+torch.manual_seed(0)
+torch.backends.cudnn.allow_tf32 = False
+fused._TILES_PER_SUM = 1
+shapes = (2, 70, 4, 5), (2, 70, 1, 7, 7), (2, 70)
+inputs = [torch.randn(shape, device=sys.argv[1], requires_grad=True) for shape in shapes]
+answers = []
+traced = torch.compile(fused_magnitudes, backend="aot_eager", fullgraph=True)
+for function in (mixed_magnitudes, fused_magnitudes, traced):
+    mixed, activity = function(*inputs, True)
+    answers.append([mixed, activity, *torch.autograd.grad((mixed / 9).sin().sum() + activity.sqrt().sum(), inputs)])
+for answer in answers[1:]:
+    torch.testing.assert_close(answer, answers[0], atol=1e-3, rtol=1e-3)
+torch.testing.assert_close(fused_magnitudes(*inputs, False)[0], answers[1][0])
+"""
+
+
+@needs_triton
+def test_the_fused_operation_and_its_gradients_equal_the_plain_ones():
+    interpreted = {"TRITON_INTERPRET": "1"} if DEVICE == "cpu" else {}
+    subprocess.run([sys.executable, "-c", FUSED, DEVICE], env=os.environ | interpreted, check=True)
+
+
+@needs_triton
+@pytest.mark.parametrize("kernel", ["_forward", "_to_input", "_to_taps"])
+def test_the_kernels_compile_for_an_h100(kernel, tmp_path, monkeypatch):
+    import triton
+    from triton.backends.compiler import GPUTarget
+
+    from forgeryzoo.zoo.diffnet import fused
+
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    function, settings = (
+        getattr(fused, kernel),
+        {"KEEP": True, "TILES": 32, "PIXELS": fused.PIXELS, "CHANNELS": fused.CHANNELS},
+    )
+    kinds = dict.fromkeys(("count", "height", "width", "channels"), "i32") | dict.fromkeys(settings, "constexpr")
+    kinds |= dict.fromkeys(("taps", "contract", "activity"), "*fp32")
+    signature = {name: kinds.get(name, "*bf16") for name in function.arg_names}
+    source = triton.compiler.ASTSource(function, signature, {k: v for k, v in settings.items() if k in signature})
+    assert triton.compile(source, GPUTarget("cuda", 90, 32)).asm["cubin"]
+
+
+def test_diffnet_compiles_to_one_graph_that_gives_the_same_losses_and_maps(monkeypatch):
+    # Generating code for a CPU takes minutes; tracing both passes is the part that CUDA shares.
+    compile_for_real, backend = torch.compile, "inductor" if DEVICE == "cuda" else "aot_eager"
+    monkeypatch.setattr(
+        torch, "compile", lambda f, **options: compile_for_real(f, backend=backend, fullgraph=True, **options)
+    )
+    torch.manual_seed(0)
+    detector, page = DiffNet(**DiffNet.test_options).ready(DEVICE, "float32"), compress(picture(0, (128, 128)), 80)
+    arrays = {"pixels": page.pixels, "table": page.table, "mask": box_mask((128, 128))}
+    batch, answers = {key: torch.tensor(np.stack([value] * 2), device=DEVICE) for key, value in arrays.items()}, []
+    detector.batch_size = 1
+    for _ in range(2):
+        loss = sum(detector.training_losses(batch)[0].values())
+        answers.append(
+            [
+                loss,
+                *torch.autograd.grad(loss, detector.network.discrepancy[0].neighbours),
+                detector.detect(page).heatmap,
+            ]
+        )
+        detector.use_compiler()
+    torch.testing.assert_close(*answers, atol=1e-3, rtol=1e-2)
+
+
+def test_only_long_runs_on_cuda_compile(monkeypatch):
+    assert not compiling.repays(torch.device("cpu"), images=10**9)
+    monkeypatch.setattr(compiling, "can_compile", lambda device: True)
+    assert [compiling.repays(torch.device("cuda"), seconds=seconds) for seconds in (900, 7200)] == [False, True]
+
+
+def test_scoring_on_a_device_is_exact():
+    heatmap = np.random.default_rng(0).integers(0, 50, (48, 64)).astype(np.float32) / 49
+    heatmap[0] = -0.0
+    np.testing.assert_equal(pixels.curve(heatmap, box_mask(), torch.device(DEVICE)), pixels.curve(heatmap, box_mask()))
+
+
+@needs_cuda
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 5e-3), ("auto", 5e-2)])
+@pytest.mark.parametrize("name", ["diffnet", "edger", "hdff", "docdet", "segmenter", "vit-lora"])
+def test_a_gpu_answers_as_the_cpu_does(name, precision, tolerance):
+    torch.manual_seed(0)
+    detector = zoo.create(name, **detector_class(name).test_options)
+    pages = [compress(picture(seed, (300, 700)), 90) for seed in range(5)]
+    on_cpu = detector.ready("cpu", "float32").detect_many(pages)
+    detector.batch_size = 3
+    for one, other in zip(on_cpu, detector.ready("cuda", precision).detect_many(pages), strict=True):
+        assert one.score == pytest.approx(other.score, abs=tolerance)
+        assert one.heatmap is None or np.abs(one.heatmap - other.heatmap).mean() < tolerance

@@ -1,0 +1,109 @@
+import copy
+import json
+import os
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import numpy as np
+import pytest
+import torch
+
+from forgeryzoo import zoo
+from forgeryzoo.datamodules import UserError
+from forgeryzoo.zoo.export import export_onnx
+from forgeryzoo.zoo.hdff import Hdff
+from forgeryzoo.zoo.prediction import Prediction
+from forgeryzoo.zoo.registry import detector_class
+from helpers import box_mask, picture, put, run
+
+
+@pytest.fixture
+def weights(tmp_path):
+    Hdff(**Hdff.test_options).save(tmp_path / "weights")
+    return tmp_path / "weights"
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        ("difnet", "the detectors are diffnet, edger"),
+        ("diffnet", "diffnet.untrained"),
+        ("diffnet.best", "choose from: doc, tdoc, untrained"),
+        ("diffnet.doc@file=nowhere.safetensors", "no such file"),
+        ("hdff.untrained@colour=red", "bad options for hdff"),
+        ("diffnet.untrained@window=100", "multiples of 32"),
+        ("segmenter.untrained@decoder=nonet", "nonet"),
+    ],
+)
+def test_a_wrong_model_says_what_would_be_right(model, message):
+    with pytest.raises(UserError, match=message):
+        zoo.load(model)
+
+
+def test_weights_load_strictly(weights):
+    with pytest.raises(UserError, match="do not fit"):
+        zoo.load(weights, widths=[8, 16, 16, 16])
+    card = json.loads((weights / "card.json").read_text())
+    Hdff(**Hdff.test_options).save(weights)
+    with pytest.raises(UserError, match="not the file that its card describes"):
+        zoo.load(put(weights / "card.json", card).parent)
+    with pytest.raises(UserError, match="not a whole safetensors"):
+        zoo.load(put(weights / "weights.safetensors", b"\x80\x04").parent)
+    with pytest.raises(UserError, match="upgrade forgeryzoo"):
+        zoo.load(put(weights / "card.json", card | {"version": 2}).parent)
+
+
+def test_changed_weights_change_the_next_prediction(weights):
+    detector = zoo.load(weights)
+    before = detector.detect(picture()).score
+    duplicate = copy.deepcopy(detector)
+    with torch.no_grad():
+        detector.network.head[5].bias[1] += 1
+    assert detector.detect(picture()).score > before == duplicate.detect(picture()).score
+
+
+def test_weights_come_from_a_hub(weights, tmp_path):
+    class Hub(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            path = weights / self.path.rpartition("/")[2]
+            found = self.path.startswith("/us/ours/resolve/") and path.is_file()
+            content = path.read_bytes() if found else b""
+            self.send_response(200 if found else 404)
+            for header in {"ETag": f'"{path.stem}"', "X-Repo-Commit": "a" * 40, "Content-Length": len(content)}.items():
+                self.send_header(*header)
+            self.end_headers()
+            return content
+
+        def do_GET(self):
+            self.wfile.write(self.do_HEAD())
+
+    image = put(tmp_path / "a.png", picture())
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        env = os.environ | {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path / "hf")}
+        run("predict", "hf:us/ours", image, "--out", tmp_path, env=env)
+        missing = run("predict", "hf:us/theirs", image, "--out", tmp_path, env=env, status=1)
+        server.shutdown()
+    assert json.loads((tmp_path / "predictions.jsonl").read_text())["score"] == zoo.load(weights).detect(image).score
+    assert missing.stderr.startswith("forgeryzoo: could not fetch us/theirs") and missing.stderr.count("\n") == 1
+
+
+def test_regions_are_the_connected_areas_largest_first():
+    heatmap = (0.9 * box_mask() + 0.6 * box_mask(box=(40, 30, 44, 33))).astype(np.float32)
+    found = [(region.box, region.area, round(region.score, 3)) for region in Prediction(0.9, heatmap).regions]
+    assert found == [((8, 4, 30, 20), 352, 0.9), ((40, 30, 44, 33), 12, 0.6)]
+
+
+@pytest.mark.parametrize(("name", "size"), [("diffnet", 128), ("edger", 64), ("segmenter", 64), ("vit-lora", 112)])
+def test_onnx_gives_the_detectors_map(tmp_path, name, size):
+    import onnxruntime
+
+    options = {"branch": "segmentation"} if name == "edger" else {}
+    detector = zoo.create(name, **detector_class(name).test_options | options).ready("cpu", "float32")
+    detector.map_offset.fill_(1.5)
+    assert export_onnx(detector, tmp_path / "model.onnx", size) < 1e-4
+    session, pixels = onnxruntime.InferenceSession(tmp_path / "model.onnx"), picture(3, (size, size))
+    inputs = {"pixels": pixels[None]} | ({"table": np.ones((1, 8, 8), np.int32)} if name == "diffnet" else {})
+    np.testing.assert_allclose(session.run(["map"], inputs)[0][0], detector.detect(pixels).heatmap, atol=1e-4)
+    assert (tmp_path / "model-heatmap.onnx").exists() == (name == "edger")
+    assert b"site-packages" not in (tmp_path / "model.onnx").read_bytes()

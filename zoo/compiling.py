@@ -1,0 +1,26 @@
+"""When `torch.compile` repays the minutes that it takes.
+
+Only on CUDA: on CPUs the layers that matter already run in oneDNN, and compiling gained nothing.
+The choice is made before a run starts, so that its numbers do not depend on a clock.
+"""
+
+import importlib.util
+import os
+import shutil
+
+import torch
+
+IMAGES_TO_REPAY = 100_000
+STEPS_TO_REPAY = 10_000
+SECONDS_TO_REPAY = 1800
+
+
+def can_compile(device: torch.device) -> bool:
+    has_c_compiler = any(map(shutil.which, (os.environ.get("CC", "gcc"), "clang")))
+    if device.type != "cuda" or not has_c_compiler or importlib.util.find_spec("triton") is None:
+        return False
+    return torch.cuda.get_device_capability(device) >= (8, 0)
+
+
+def repays(device: torch.device, images: int = 0, steps: float = 0, seconds: float = 0) -> bool:
+    return (images >= IMAGES_TO_REPAY or steps >= STEPS_TO_REPAY or seconds >= SECONDS_TO_REPAY) and can_compile(device)
