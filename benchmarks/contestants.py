@@ -4,6 +4,7 @@ import inspect
 import json
 import os
 import re
+import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
@@ -28,21 +29,22 @@ def _without_paths(value: Any) -> Any:
     return Path(value).name if local else value
 
 
+def _code_digests(detector: Detector) -> list[str]:
+    """Ours and a plug-in's: code changes from one run to the next while its version stands still."""
+    ours = [Path(inspect.getfile(part)).parent for part in (Sample, Detector, SavedPredictions)]
+    files = [file for folder in ours for file in sorted(folder.rglob("*.py"))]
+    own = Path(getattr(sys.modules[type(detector).__module__], "__file__", ""))  # a notebook has no file
+    files += sorted(own.parent.glob("*.py")) if (own.parent / "__init__.py").exists() else [own]
+    return [digest(file.read_bytes()) for file in files if file.is_file()]
+
+
 class Model:
     def __init__(self, name: str, detector: Detector) -> None:
         self.name, self.detector = name, detector
         self.weights = detector.digest()
         self.sources = detector.card.sources
-        # Code counts too: a plug-in changes from one run to the next while its version stands still.
-        file = Path(inspect.getfile(type(detector)))
-        packaged = (file.parent / "__init__.py").exists()
-        code = [
-            digest(path.read_bytes())
-            for path in (sorted(file.parent.glob("*.py")) if packaged else [file])
-            if path.exists()
-        ]
-        runtime = [str(detector.inference_dtype), detector.device.type, version("forgeryzoo"), version("torch")]
-        self.key = digest(json.dumps([self.weights, code, runtime]).encode())
+        runtime = [str(detector.inference_dtype), detector.device.type, version("torch")]
+        self.key = digest(json.dumps([self.weights, _code_digests(detector), runtime]).encode())
 
     def assign(self, samples: Sequence[Sample]) -> None:
         pass

@@ -104,7 +104,7 @@ COMMON: dict[str, Formula] = {
     "pixel_iou": lambda w: w.per_image(1, w.tampered),
     "pixel_auc": lambda w: w.mean(w.column["auc"], w.tampered),
     "pixel_ap": lambda w: w.mean(w.column["ap"], w.tampered),
-    "image_auc": lambda w: np.trapezoid(w.roc[1], w.roc[0]),  # type: ignore[dict-item]
+    "image_auc": lambda w: np.trapezoid(w.roc[1], w.roc[0]),
     "image_ap": lambda w: w.if_both_labels((np.diff(w.roc[1]) * w.precisions[:, 1:]).sum(1)),
     "image_f1": lambda w: w.if_both_labels(_image_f1(w)),
     "image_accuracy": lambda w: w.if_both_labels(w.total(1, w.forged == w.flagged) / w.weights.sum(1)),

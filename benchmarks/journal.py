@@ -51,7 +51,7 @@ class MapCache:
     def save(self, key: str, prediction: Prediction, cost: Entry) -> None:
         if self.room <= 0:
             return
-        head = json.dumps([prediction.score, prediction.threshold, cost, np.shape(prediction.heatmap)])
+        head = json.dumps([prediction.score, prediction.threshold, cost, getattr(prediction.heatmap, "shape", None)])
         heatmap = b"" if prediction.heatmap is None else np.ascontiguousarray(prediction.heatmap, np.float32).data
         content = head.encode() + b"\n" + zstandard.ZstdCompressor(-3, write_checksum=True).compress(heatmap)
         write_file(self.folder / key, content)

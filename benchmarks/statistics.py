@@ -12,9 +12,7 @@ from .records import COLUMNS
 REPLICATES = 1000
 LEVEL = 0.95
 _WEIGHTS_AT_ONCE = 4_000_000
-
-# Shares of images, and the label of the images that they are shares of.
-_RATES = {"false_alarm_rate": (0,), "image_recall": (1,), "image_accuracy": (0, 1)}
+_RATES = ("false_alarm_rate", "image_recall", "image_accuracy")
 
 
 def _resamples(groups: Sequence[str]) -> Iterator[np.ndarray]:
@@ -32,32 +30,42 @@ def replicates(rows: np.ndarray, groups: Sequence[str], names: Sequence[str]) ->
     return {name: np.concatenate([part[name] for part in parts]) for name in names}
 
 
-def _wilson(rate: float, count: int) -> tuple[float, float]:
+def _wilson(rate: float, count: float) -> tuple[float, float]:
     z = special.ndtri((1 + LEVEL) / 2)
     centre, reach = (rate + z**2 / (2 * count), z * math.sqrt(rate * (1 - rate) / count + z**2 / (4 * count**2)))
     return max((centre - reach) / (1 + z**2 / count), 0.0), min((centre + reach) / (1 + z**2 / count), 1.0)
 
 
-def intervals(rows: np.ndarray, groups: Sequence[str], values: dict[str, float]) -> dict[str, tuple[float, float]]:
-    """95% intervals of the given metrics. One group gives none.
+def _groups_behind(name: str, rows: np.ndarray, groups: Sequence[str]) -> int:
+    """How many groups hold an image that the metric looks at."""
+    forged = rows[:, COLUMNS.index("label")] == 1
+    if name.startswith("false_alarm"):
+        return len(set(np.array(groups)[~forged]))
+    only_forged = name == "image_recall" or not (name.startswith("image") or name.endswith("_all"))
+    return len(set(np.array(groups)[forged] if only_forged else groups))
 
-    They are Hesterberg's expanded percentiles, since plain ones are too narrow for few groups. A rate with
-    few events takes Wilson's interval instead: no resample of zero false alarms ever shows one.
+
+def intervals(rows: np.ndarray, groups: Sequence[str], values: dict[str, float]) -> dict[str, tuple[float, float]]:
+    """95% intervals of the given metrics, from their bootstrap variance. One group gives none.
+
+    They are Student's on the logit scale, where scores near 0 or 1 are not skewed; plain percentiles are
+    too narrow for few groups. Shares of images take Wilson's, as does a score of 0 or 1: no resample of
+    zero false alarms ever shows one.
     """
-    count, found = len(set(groups)), {}
-    if count < 2:
-        return {}
-    tail = special.ndtr(math.sqrt(count / (count - 1)) * special.stdtrit(count - 1, (1 - LEVEL) / 2))
+    found = {}
     for name, spread in replicates(rows, groups, list(values)).items():
-        low, high = np.nanquantile(spread, [tail, 1 - tail])
-        value = values[name]
-        if name in _RATES:
-            counted = len(set(np.array(groups)[np.isin(rows[:, COLUMNS.index("label")], _RATES[name])]))
-            # As many independent images as would vary this much.
-            variance = np.nanvar(spread)
-            low, high = _wilson(value, max(round(value * (1 - value) / variance), 1) if variance > 1e-12 else counted)
-        found[name] = min(float(low), value), max(float(high), value)
-    return found
+        value, count, variance = values[name], _groups_behind(name, rows, groups), float(np.nanvar(spread))
+        if count < 2:
+            continue
+        if not 1e-9 < value < 1 - 1e-9:
+            found[name] = _wilson(round(value), count)
+        elif name in _RATES:  # at the number of independent images that would vary this much
+            found[name] = _wilson(value, value * (1 - value) / variance if variance > 1e-12 else count)
+        else:
+            error = math.sqrt(variance * count / (count - 1)) / (value * (1 - value))
+            reach = special.stdtrit(count - 1, (1 + LEVEL) / 2) * error
+            found[name] = special.expit(special.logit(value) - reach), special.expit(special.logit(value) + reach)
+    return {name: (float(low), float(high)) for name, (low, high) in found.items()}
 
 
 def paired_p_value(difference: float, spread: np.ndarray, groups: int) -> float:

@@ -17,7 +17,7 @@ from ..zoo.prediction import PIXEL_THRESHOLD, Prediction
 
 def _table(rows: list[list[object]], columns: int) -> str:
     text = io.StringIO()
-    header = ["image_id", "prob", "label", "threshold", "loc_threshold"]
+    header: list[object] = ["image_id", "prob", "label", "threshold", "loc_threshold"]
     csv.writer(text).writerows(row[:columns] for row in (header, *rows))
     return text.getvalue()
 

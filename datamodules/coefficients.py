@@ -4,6 +4,7 @@ jpegio ends the whole process when libjpeg reports an error. So it never sees a 
 stream rebuilt from the segments that decoding needs, which Pillow has decoded to its end.
 """
 
+import functools
 import importlib.util
 import tempfile
 from pathlib import Path
@@ -11,13 +12,14 @@ from pathlib import Path
 import numpy as np
 
 from .errors import FileError, UserError
-from .jpeg import END_OF_IMAGE, RESTART_INTERVAL, START_OF_SCAN, segments
+from .jpeg import END_OF_IMAGE, RESTART_INTERVAL, START_OF_SCAN, encode, segments
 from .page import Page, upright
 from .reading import opened
 
 _HUFFMAN_FRAMES = (0xC0, 0xC1, 0xC2)
 _PROGRESSIVE = 0xC2
-_TABLES = (0xC4, 0xDB, RESTART_INTERVAL)
+_HUFFMAN_TABLE, _QUANTIZATION_TABLE = 0xC4, 0xDB
+_TABLES = (_HUFFMAN_TABLE, _QUANTIZATION_TABLE, RESTART_INTERVAL)
 
 
 def require_jpegio() -> None:
@@ -25,18 +27,24 @@ def require_jpegio() -> None:
         raise UserError("stored DCT coefficients need jpegio (Linux x86-64): pip install jpegio")
 
 
+@functools.cache
+def _standard_tables() -> bytes:
+    stream = encode(np.zeros((8, 8, 3), np.uint8), 75)
+    return b"".join(body for marker, body in segments(stream) if marker == _HUFFMAN_TABLE)
+
+
 def _rebuild(stream: bytes) -> bytes | None:
     kept = [(m, body) for m, body in segments(stream) if m in (*_HUFFMAN_FRAMES, *_TABLES, START_OF_SCAN)]
     markers = [marker for marker, _ in kept]
     frames = [(marker, body) for marker, body in kept if marker in _HUFFMAN_FRAMES]
-    # Pillow's libjpeg-turbo reads arithmetic coding and supplies missing Huffman tables; jpegio's does not.
-    if len(frames) != 1 or START_OF_SCAN not in markers or 0xC4 not in markers:
+    if len(frames) != 1 or START_OF_SCAN not in markers:  # none, if the coding is arithmetic
         return None
     first_scan = markers.index(START_OF_SCAN)
     frame, header = frames[0]
     if frame != _PROGRESSIVE and kept[first_scan][1][4] == header[9]:
         kept = kept[: first_scan + 1]  # this scan has every component, and Pillow checks nothing after it
-    rebuilt = b"\xff\xd8" + b"".join(body for _, body in kept) + bytes([0xFF, END_OF_IMAGE])
+    # Pillow's libjpeg-turbo supplies the standard Huffman tables where a file has none, and jpegio's does not.
+    rebuilt = b"\xff\xd8" + _standard_tables() + b"".join(body for _, body in kept) + bytes([0xFF, END_OF_IMAGE])
     try:
         with opened(rebuilt, "") as image:
             image.draft("L", (1, 1))

@@ -61,6 +61,9 @@ class Manifest:
                 problems.append(entry)
         return cls(name, samples, problems, synthetic)
 
+    def entries(self) -> list[Sample | Problem]:
+        return [*self.samples, *self.problems]
+
     def __len__(self) -> int:
         return len(self.samples)
 

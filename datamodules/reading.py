@@ -68,8 +68,8 @@ def _page_frames(image: Image.Image) -> list[int]:
 
 def orientation_of(image: Image.Image) -> int:
     """What is left to undo. Call it after loading: the TIFF and HEIF decoders turn pixels themselves."""
-    orientation = image.getexif().get(ExifTags.Base.Orientation)
-    return orientation if orientation in range(1, 9) else 1
+    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+    return int(orientation) if orientation in range(1, 9) else 1
 
 
 def luma_table(image: Image.Image) -> np.ndarray | None:

@@ -97,7 +97,7 @@ def derive_masks(samples: Sequence[Sample], folder: Path) -> list[Problem]:
     def derive(sample: Sample) -> Problem | None:
         forgery = load_example(sample)
         source = _closest(forgery, authentic[sample.group])
-        mask = source and difference_mask(load_example(source).page.pixels, forgery.page.pixels)
+        mask = difference_mask(load_example(source).page.pixels, forgery.page.pixels) if source else None
         if mask is None or not mask.any():
             return Problem(sample.id, "no mask could be derived from an authentic image of the same size")
         sample.mask = str(folder.resolve() / f"{digest(ascii(sample.id).encode())}.png")

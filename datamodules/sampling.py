@@ -11,6 +11,7 @@ from torch.utils.data import Dataset, DistributedSampler
 
 from .errors import FileError, UserError
 from .forge import Forger, History
+from .forge.forger import pick
 from .page import cut
 from .progress import log
 from .samples import Example, Sample, load_example
@@ -80,7 +81,7 @@ class PageSource(Dataset[list[View]]):
         return example
 
     def _load_any(self, samples: Sequence[Sample], rng: np.random.Generator) -> Example:
-        return self._load(samples[rng.integers(len(samples))])
+        return self._load(pick(rng, samples))
 
     def _forge(self, pool: Pool, sample: Sample, rng: np.random.Generator, edit: bool) -> list[View]:
         """Authentic pages take this path too, so that its compressions never tell the label."""
@@ -120,7 +121,7 @@ class TrainingPages(PageSource):
             forge = bool(self.forger and pool.authentic) and (not pool.forged or rng.random() < self.forge_share)
             forged = self.views.paired or rng.random() < self.views.forged_share
             samples = (pool.forged if forged and not forge else pool.authentic) or pool.forged
-            if samples and (views := self.views_of(pool, samples[rng.integers(len(samples))], rng, forge, forged)):
+            if samples and (views := self.views_of(pool, pick(rng, samples), rng, forge, forged)):
                 return views
         raise UserError(f"{_ATTEMPTS} training pages in a row were unusable; run `forgeryzoo audit` on the data")
 

@@ -19,6 +19,8 @@ from .recovery import add_sources, derive_masks
 from .samples import SPLITS, Problem, Sample
 from .thumbnails import thumbnails
 
+_SMALLEST_STRATUM = 10  # rarer kinds are pooled, or each would send its few samples to the largest split
+
 
 def assign_groups(samples: Sequence[Sample], shares: dict[str, float], seed: int) -> dict[str, str]:
     """Each group's split, such that every label and kind of forgery is shared out as asked.
@@ -26,13 +28,15 @@ def assign_groups(samples: Sequence[Sample], shares: dict[str, float], seed: int
     Large groups go first, each to the split that lacks most of what it holds. The result depends on
     the groups' names and the seed alone, not on order or on a random generator's version.
     """
+    kinds = Counter(sample.kind for sample in samples)
+    strata = [(s.forged, s.kind if s.kind and kinds[s.kind] >= _SMALLEST_STRATUM else "") for s in samples]
     contents: dict[str, Counter[tuple[bool, str]]] = defaultdict(Counter)
-    for sample in samples:
-        contents[sample.group][sample.forged, sample.kind or ""] += 1
+    for sample, stratum in zip(samples, strata, strict=True):
+        contents[sample.group][stratum] += 1
     names = [name for name, share in shares.items() if share > 0]
     if len(contents) < len(names):
         raise UserError(f"{len(contents)} independent picture(s) cannot fill {len(names)} splits; add more")
-    totals = Counter((sample.forged, sample.kind or "") for sample in samples)
+    totals = Counter(strata)
     share = np.array([shares[name] for name in names]) / sum(shares.values())
     placed = {stratum: np.zeros(len(names)) for stratum in totals}
     order = sorted(contents, key=lambda group: (-contents[group].total(), digest(f"{seed} {group!a}".encode())))

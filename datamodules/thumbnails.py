@@ -46,7 +46,7 @@ def _image_summary(image: str, page: int | None) -> bytes:
 
 
 def _mask_summary(mask: np.ndarray) -> bytes:
-    return _summary(mask * np.uint8(255), np.count_nonzero(mask))
+    return _summary(mask * np.uint8(255), int(np.count_nonzero(mask)))
 
 
 def _mask_file_summary(path: str, rule: str) -> bytes:

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 from jsonargparse import ArgumentError
-from lightning import Callback, LightningModule, Trainer
+from lightning import Trainer
 from lightning.pytorch.callbacks import ModelCheckpoint, RichProgressBar
 from lightning.pytorch.cli import LightningCLI
 from lightning.pytorch.loggers import CSVLogger, Logger
@@ -25,18 +25,10 @@ from ..datamodules.progress import log, shows_bars
 from ..zoo.detector import Detector
 from ..zoo.registry import name_of
 from ..zoo.weights import CARD_FILE
+from .callbacks import ValidationLines, ValidationPictures
 from .catalogue import find_recipe
 
 _RECORDED_TRAINER_OPTIONS = ("max_steps", "max_epochs", "max_time", "accumulate_grad_batches", "precision")
-
-
-class _ValidationLines(Callback):
-    """One line for each validation, which a log file keeps when there is no progress bar."""
-
-    def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
-        if trainer.is_global_zero and "val/loss" in (metrics := trainer.callback_metrics):
-            values = 100 * module.progress, trainer.global_step, metrics["val/loss"], metrics["val/score"]  # type: ignore[operator]
-            log.info("%3.0f%%  step %d  validation loss %.4f, score %.3f", *values)
 
 
 class _Recipe(LightningCLI):
@@ -75,12 +67,15 @@ class _Recipe(LightningCLI):
         callbacks = [
             ModelCheckpoint(filename="best", monitor="val/loss", save_weights_only=True, **saving),
             ModelCheckpoint(filename="last", **saving),
-            _ValidationLines(),
+            ValidationLines(),
             *([RichProgressBar(console_kwargs={"stderr": True})] if configured.enable_progress_bar else []),
         ]
-        if configured.logger is None:
-            loggers: list[Logger] = [CSVLogger(self.out, "logs")]
-            options["logger"] = loggers + ([wandb_logger(self.wandb, self.out)] if self.wandb else [])
+        loggers: list[Logger] = [CSVLogger(self.out, "logs")]
+        if self.wandb:
+            loggers.append(tracker := wandb_logger(self.wandb, self.out))
+            callbacks.append(ValidationPictures(tracker))
+        if configured.logger is None or self.wandb:
+            options["logger"] = loggers
         own = configured.callbacks or []
         return super().instantiate_trainer(callbacks=callbacks + (own if isinstance(own, list) else [own]), **options)
 

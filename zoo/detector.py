@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import inspect
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, Self, TypeVar
@@ -66,6 +67,10 @@ class Detector(LightningModule):
         """
         super().__init__()
         self.save_hyperparameters()  # those of the subclass too
+        accepted = inspect.signature(type(self).__init__).parameters
+        if all(parameter.kind != parameter.VAR_KEYWORD for parameter in accepted.values()):
+            for name in self.hparams.keys() - accepted.keys():  # the subclass could not be built with them
+                del self.hparams[name]
         self.learning_rate, self.weight_decay, self.warmup = learning_rate, weight_decay, warmup
         self.card = Card()
         self.register_buffer("progress", torch.zeros(()), persistent=False)
@@ -148,7 +153,7 @@ class Detector(LightningModule):
             if not self._has_weights:
                 self.initialise()
                 self._has_weights = True
-            self.network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+            self.network.to(memory_format=torch.channels_last).train()
             keep_freed_memory()
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
@@ -186,10 +191,13 @@ class Detector(LightningModule):
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         losses, _ = self.training_losses(batch)
         total = torch.stack(list(losses.values())).sum()
-        if self.trainer.loggers and (self.global_step + 1) % self.trainer.log_every_n_steps == 0:
-            self.log_dict({f"train/{name}": loss for name, loss in losses.items()})
+        self.log_dict({f"train/{name}": loss for name, loss in losses.items()})
         self.log("train/loss", total, prog_bar=True)
         return total
+
+    def on_train_batch_end(self, *_: Any) -> None:
+        if self.global_step == self.trainer.max_steps:
+            self.trainer.should_stop = True  # or a last, partial epoch is never validated and cannot be the best
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
         if not batch:

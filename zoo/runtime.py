@@ -43,7 +43,7 @@ def freeze(network: nn.Module, dtype: torch.dtype, pack: bool = False) -> nn.Mod
     for module in frozen.modules():
         if isinstance(module, nn.Conv2d | nn.Linear) and not getattr(module, "full_precision", False):
             module.to(dtype)
-    frozen.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    frozen.to(memory_format=torch.channels_last)
     if pack:
         pack_layers(frozen)
     return frozen

@@ -39,7 +39,7 @@ def untrained(name: str, **options: Any) -> Detector:
 def _plain(detector: Detector) -> Detector:
     """The network as first written: float32, channels first, nothing folded, one window at a time."""
     plain = copy.deepcopy(detector).ready(detector.device, "float32")
-    plain.network.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    plain.network.to(memory_format=torch.contiguous_format)
     for module in plain.network.modules():
         if isinstance(module, Normalise):
             module.register_forward_hook(lambda _, __, maps: maps.contiguous())

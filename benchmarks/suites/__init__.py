@@ -66,11 +66,15 @@ def _read_suite(path: Path, protocol: str | None, split: str | None) -> Iterator
 
 def resolve_tasks(data: Sequence["PathLike | Manifest"], protocol: str | None, split: str | None) -> list[Task]:
     """`protocol` and `split` override a suite's own. Every set is opened before any is scored."""
+    from ...datamodules.layouts import member_sets, open_data
+
     tasks: list[Task] = []
     for entry in data:
         name = str(entry) if isinstance(entry, str | Path) else ""
         if name.endswith((".yaml", ".yml")) or (name in SUITES and not Path(name).exists()):
             tasks += _read_suite(SUITES.get(name, Path(name)), protocol, split)
+        elif members := member_sets(Path(name)):
+            tasks += [_task(replace(open_data(path), name=key), protocol, split) for key, path in members.items()]
         else:
             tasks.append(_task(entry, protocol, split))
     return tasks

@@ -45,12 +45,12 @@ def _whiten(pixels: np.ndarray, skin: np.ndarray, size: float, rng: np.random.Ge
 
 def _reshape(pixels: np.ndarray, skin: np.ndarray, size: float, rng: np.random.Generator) -> Edit:
     """Pull the cheeks and jaw towards the middle, as a slimming filter does."""
-    rows, columns = np.indices(skin.shape, np.float32)
+    rows, columns = np.broadcast_arrays(*np.indices(skin.shape, np.float32, sparse=True))
     x = (columns - columns[skin].mean()) / (0.65 * size)
     y = (rows - rows[skin].mean() - 0.12 * size) / (0.5 * size)
     falloff = np.maximum(1 - x**2 - y**2, 0) ** 2
     shifted = columns + rng.uniform(0.08, 0.2) * size * x * falloff
-    return cv2.remap(pixels, shifted, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT), falloff > 0
+    return cv2.remap(pixels, shifted, rows.copy(), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT), falloff > 0
 
 
 _RETOUCHES = {"smoothing": _smooth, "blemish-removal": _heal, "whitening": _whiten, "reshaping": _reshape}

@@ -1,14 +1,15 @@
 """What every kind of forger offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import ClassVar
+from collections.abc import Callable, Sequence
+from typing import ClassVar, TypeVar
 
 import cv2
 import numpy as np
 
 from ..page import Box
 
+T = TypeVar("T")
 Donor = Callable[[], np.ndarray]
 """Gives the pixels of a picture to splice from."""
 Edit = tuple[np.ndarray, np.ndarray]
@@ -34,8 +35,8 @@ class Forger(ABC):
         return 0, 0, pixels.shape[1], pixels.shape[0]
 
 
-def pick(rng: np.random.Generator, options: tuple[str, ...] | list[str]) -> str:
-    return options[rng.integers(len(options))]
+def pick(rng: np.random.Generator, options: Sequence[T]) -> T:
+    return options[int(rng.integers(len(options)))]
 
 
 def blend(pixels: np.ndarray, content: np.ndarray, mask: np.ndarray, feather: float) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Opening a data set: a manifest, a folder in a known layout, or a public set by name."""
 
+import itertools
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +10,7 @@ from ..files import PathLike
 from ..manifest import Manifest
 from ..samples import Sample
 from . import documents, own, photos
-from .lists import read_list
+from .lists import member_sets, read_list
 from .tree import SPLIT_NAMES, Entries, Layout, Tree, subfolders
 
 PUBLIC_SETS = {layout.name: layout for layout in (*documents.LAYOUTS, *photos.LAYOUTS)}
@@ -23,13 +24,17 @@ def _split_folders(tree: Tree) -> list[tuple[Path, Layout]]:
     return [(folder, layout) for folder in folders if (layout := _layout_of(Tree(folder)))]
 
 
+def _within(name: str, entries: Entries, **fields: str) -> Entries:
+    """The entries of one part of a set, kept apart from the other parts' by a prefix."""
+    for entry in entries:
+        if isinstance(entry, Sample):
+            entry = replace(entry, group=f"{name}/{entry.group}", **fields)  # type: ignore[arg-type]
+        yield replace(entry, id=f"{name}/{entry.id}")
+
+
 def _read_split_folders(tree: Tree) -> Entries:
     for folder, layout in _split_folders(tree):
-        for entry in layout.read(Tree(folder)):
-            entry = replace(entry, id=f"{folder.name}/{entry.id}")
-            if isinstance(entry, Sample):
-                entry.group, entry.split = f"{folder.name}/{entry.group}", SPLIT_NAMES[folder.name.casefold()]
-            yield entry
+        yield from _within(folder.name, layout.read(Tree(folder)), split=SPLIT_NAMES[folder.name.casefold()])
 
 
 def _list_in(folder: Path, names: tuple[str, ...]) -> Path | None:
@@ -37,8 +42,7 @@ def _list_in(folder: Path, names: tuple[str, ...]) -> Path | None:
 
 
 def _read_coco_folder(tree: Tree) -> Entries:
-    manifest = read_list(_list_in(tree.root, _COCO_LISTS) or tree.root)
-    return [*manifest.samples, *manifest.problems]
+    return read_list(_list_in(tree.root, _COCO_LISTS) or tree.root).entries()
 
 
 def _layout_of(tree: Tree) -> Layout | None:
@@ -70,6 +74,11 @@ def open_data(data: PathLike | Manifest) -> Manifest:
     if isinstance(data, Manifest):
         return data
     path = _locate(data)
+    if members := member_sets(path):
+        if any(map(member_sets, members.values())):
+            raise FileError(path, "names a file that names further sets; list those here")
+        parts = (_within(name, open_data(member).entries(), source=name) for name, member in members.items())
+        return Manifest.collect(path.stem, itertools.chain.from_iterable(parts))
     found = recognise(path.resolve()) if path.is_dir() else [(path, None)]
     if not found:
         raise FileError(path, "no known layout; use images/ with masks/, authentic/ with forged/, or a manifest")

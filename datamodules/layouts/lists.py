@@ -34,7 +34,7 @@ def coco_rows(path: Path, coco: dict[str, Any], folder: str, forged: Container[i
         if not forged and len(names) > 1:
             raise FileError(path, f"none of the categories {list(names.values())} is named forged; rename one")
         forged = forged or {annotation.get("category_id") for annotation in coco["annotations"]}
-    polygons = defaultdict(list)
+    polygons: dict[int, list[Polygon]] = defaultdict(list)
     for annotation in coco["annotations"]:
         if annotation.get("category_id") in forged:
             polygons[annotation["image_id"]] += _outlines(path, annotation)
@@ -54,14 +54,12 @@ def _json_rows(path: Path) -> Iterator[Row]:
         yield from coco_rows(path, content, "images")
         return
     if not isinstance(content, list):
-        raise FileError(path, "neither a list of samples nor COCO; if it names several sets, pass each of them")
+        raise FileError(path, "neither a list of samples, nor COCO, nor names with the paths of sets")
     for number, entry in enumerate(content, 1):
         if isinstance(entry, dict):
             yield number, entry
         elif not (isinstance(entry, list) and len(entry) == 2 and all(isinstance(x, str) for x in entry)):
             raise FileError(path, f"entry {number} is neither an object nor an [image, mask] pair")
-        elif entry[0].endswith("Dataset"):
-            raise FileError(path, "names several sets; pass each of them")
         else:
             yield number, _pair_row(*entry)
 
@@ -87,6 +85,22 @@ def _trufor_pair(path: Path) -> list[Path]:
     if found := re.fullmatch(r"(.*)_(fake|real)\.txt", path.name):
         return [half for kind in ("fake", "real") if (half := path.with_name(f"{found[1]}_{kind}.txt")).exists()]
     return [path]
+
+
+def member_sets(path: Path) -> dict[str, Path]:
+    """By name, the sets in one of IMDLBenCo's test suites or training mixes. Empty for any other file."""
+    if path.suffix.lower() != ".json" or not path.is_file() or path.stat().st_size > 1 << 16:
+        return {}
+    content = read_json(path)
+    if isinstance(content, list) and all(
+        str(entry).startswith(("['ManiDataset'", "['JsonDataset'")) for entry in content
+    ):
+        content = {f"{number}-{Path(entry[-1]).stem}": entry[-1] for number, entry in enumerate(content, 1)}
+    if not isinstance(content, dict) or not all(isinstance(place, str) for place in content.values()):
+        return {}
+    return {
+        name: path.parent / place if (path.parent / place).exists() else Path(place) for name, place in content.items()
+    }
 
 
 def read_list(path: Path) -> Manifest:

@@ -96,7 +96,7 @@ class Tree:
     def id(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
 
-    def sample(self, image: Path, forged: bool, mask: Path | None = None, **fields: Any) -> Sample:
+    def sample(self, image: Path, forged: bool, mask: Path | None = None, /, **fields: Any) -> Sample:
         return Sample(self.id(image), str(image), forged, str(mask) if mask else None, **fields)
 
     def pair(self, images: Sequence[Path], masks: Sequence[Path], *keys: Key) -> dict[Path, Path]:

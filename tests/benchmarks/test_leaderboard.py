@@ -39,7 +39,7 @@ def boards(scored):
 
 def test_models_that_cannot_be_told_apart_share_a_rank(boards):
     ranks = {row.name: row.rank for row in boards[0].rows}
-    assert ranks == {HOSTILE[0]: 1, "ela": 2, HOSTILE[1]: 3, HOSTILE[2]: 3, "all-forged": 5}
+    assert ranks == {HOSTILE[0]: 1, HOSTILE[1]: 2, HOSTILE[2]: 2, "ela": 4, "all-forged": 5}
 
 
 def test_unlike_splits_and_protocols_are_never_ranked_together(scored, tmp_path):

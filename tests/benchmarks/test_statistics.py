@@ -29,7 +29,7 @@ def simulated(rng, groups, skill=0.0):
 
 @pytest.mark.parametrize("groups", [20, 50])
 def test_intervals_cover_the_truth(groups):
-    rng, trials = np.random.default_rng(0), 600
+    rng, trials = np.random.default_rng(0), 1500
     truth, covered = evaluate(simulated(rng, 200_000)[0], METRICS), dict.fromkeys(METRICS, 0)
     for _ in range(trials):
         rows, names = simulated(rng, groups)

@@ -1,3 +1,4 @@
+import lmdb
 import numpy as np
 import pytest
 import torch
@@ -9,7 +10,7 @@ from forgeryzoo.datamodules.jpeg import compress
 from forgeryzoo.datamodules.samples import Example
 from forgeryzoo.datamodules.sampling import Draws, collate
 from forgeryzoo.datamodules.views import CropViews
-from helpers import box_mask, picture, plain_set, put
+from helpers import box_mask, encoded, picture, plain_set, put
 
 
 def pages(path, **options):
@@ -40,8 +41,20 @@ def test_a_crop_keeps_pixels_table_and_grid_together(recompress):
     for view in CropViews(size=48, count=12, augment=True, recompress=recompress)(example, np.random.default_rng(0)):
         steps = torch.tensor(view["table"])[None]
         exact = quantized_dct(torch.tensor(view["pixels"])[None], steps / 100) / 100
-        assert (exact - exact.round()).abs()[..., steps.flatten() >= 4].mean() < 0.06
+        assert (exact - exact.round()).abs().mean() < 0.6 / steps.float().median()
         assert view["label"] == view["mask"].any()
+
+
+def test_workers_read_an_lmdb_that_the_parent_has_open(tmp_path):
+    (tmp_path / "TrainingSet").mkdir()
+    with lmdb.open(str(tmp_path / "TrainingSet")) as database, database.begin(write=True) as entries:
+        entries.put(b"num-samples", b"2")
+        for number in range(2):
+            entries.put(b"image-%09d" % number, encoded(picture(number), "JPEG"))
+            entries.put(b"label-%09d" % number, encoded(box_mask(), "PNG"))
+    _, source = pages(tmp_path)
+    (batch,) = DataLoader(source, 2, sampler=Draws(2, 1, 0), collate_fn=collate, num_workers=1)
+    assert batch["mask"].any()
 
 
 def test_sets_are_mixed_by_weight(tmp_path):

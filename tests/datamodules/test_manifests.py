@@ -2,9 +2,11 @@ import json
 import os
 import shutil
 import time
+from collections import Counter
 
 import pytest
 
+from forgeryzoo.benchmarks.suites import resolve_tasks
 from forgeryzoo.datamodules import UserError, cache, open_data
 from helpers import box_mask, plain_set, put
 
@@ -34,6 +36,14 @@ def test_every_kind_of_list_gives_the_same_split(tmp_path, name):
     assert open_data(put(tmp_path / name, LISTS[name])).fingerprint() == folder.fingerprint()
 
 
+@pytest.mark.parametrize("content", [{"a": "one", "b": "two"}, [["ManiDataset", "one"], ["JsonDataset", "two"]]])
+def test_imdlbencos_lists_of_sets(tmp_path, content):
+    plain_set(tmp_path / "one", 2, 0), plain_set(tmp_path / "two", 3, 0)
+    listed = put(tmp_path / "sets.json", content)
+    assert sorted(Counter(sample.source for sample in open_data(listed).samples).values()) == [2, 3]
+    assert [len(task.part) for task in resolve_tasks([listed], None, None)] == [2, 3]
+
+
 def test_absolute_paths_stay_out_of_ids(tmp_path):
     plain_set(tmp_path / "set")
     pairs = [[str(tmp_path / "set" / "images" / f"{number}.png"), "Negative"] for number in (3, 4)]
@@ -50,7 +60,7 @@ def test_absolute_paths_stay_out_of_ids(tmp_path):
         ("a.csv", "image,label\né.png,1\n".encode("cp1252"), "save it as UTF-8"),
         ("a.jsonl", '{"image": "a.png", "label": 1}\n{"image"', "line 2 is not valid JSON"),
         ("a.jsonl", '{"format": "forgeryzoo-manifest", "version": 2}\n', "upgrade forgeryzoo"),
-        ("a.json", [["ManiDataset", "/d/casia2"]], "several sets"),
+        ("a.json", {"itself": "a.json"}, "further sets"),
         ("a.json", {"images": [{}], "annotations": []}, "not as expected"),
     ],
 )

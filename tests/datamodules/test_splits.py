@@ -36,6 +36,11 @@ def test_every_kind_is_shared_out_as_asked():
     assert assign_groups(samples, {"train": 70, "val": 10, "test": 20}, 1) != assigned
 
 
+def test_rare_kinds_do_not_all_go_to_training():
+    samples = [Sample(str(n), "", True, kind=str(n)) for n in range(100)]
+    assert Counter(assign_groups(samples, {"train": 80, "test": 20}, 0).values()) == {"train": 80, "test": 20}
+
+
 def test_groups_are_found_where_names_do_not_give_them(tmp_path):
     for seed in range(8):
         smaller = cv2.resize(picture(seed, SHAPE), None, fx=0.6, fy=0.6, interpolation=cv2.INTER_AREA)

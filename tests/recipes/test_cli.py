@@ -43,7 +43,8 @@ def test_every_recipe_trains_and_one_command_compares_them_all(receipts, tmp_pat
         name = next(name for name in zoo.names() if recipe.startswith(name))
         unfetched = {"diffnet-published": ["trunk", "blocks"], "edger-full": ["encoder"]}.get(recipe, [])
         overrides = *SHORT, *small(name), *(f"--model.pretrained_{part}=null" for part in unfetched)
-        cli("fit", "--config", recipe, f"--data.path={receipts}", *overrides, "--out", tmp_path / recipe)
+        printed = cli("fit", "--config", recipe, f"--data.path={receipts}", *overrides, "--out", tmp_path / recipe)
+        assert "step 2  validation" in printed.err
         card = json.loads((tmp_path / recipe / "card.json").read_text())
         assert (card["training"]["steps"], card["recipe"]["name"]) == (2, recipe)
         assert card["calibration"]["authentic_pages"] > 0
@@ -93,7 +94,7 @@ def test_predict_gives_every_page_or_error_a_line(tmp_path, cli):
     named = [*(put(tmp_path / name, content) for name, content in bad.items()), tmp_path / "absent.png"]
     printed = cli("predict", "ela", tmp_path / "in", *named, "--out", tmp_path / "in" / "out", status=1)
     lines = lines_of(tmp_path / "in" / "out")
-    assert [line.get("page") for line in lines] == [1, 1, 1, 2, None, None, None, None]
+    assert [line["page"] if "score" in line else None for line in lines] == [1, 1, 1, 2, None, None, None, None]
     assert (
         [line.partition(": ")[0] for line in printed.err.splitlines()]
         == [line["image"] for line in lines[4:]]

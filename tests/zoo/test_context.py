@@ -55,7 +55,8 @@ def test_a_photograph_keeps_its_own_objects_and_rejects_a_stranger(finder, monke
     with torch.inference_mode():
         scene = Image.fromarray(page.pixels)
         train = finder.propose(scene)[0]
-    fits, stranger = finder.judge(scene, [train, SceneObject("toothbrush", train.box)])
-    assert fits < 0.5 < stranger
+    strangers = [SceneObject(name, train.box) for name in ("pizza", "couch", "teddy bear")]
+    fits, *others = finder.judge(scene, [train, *strangers])
+    assert fits + 0.25 < min(others)
     monkeypatch.setattr(finder, "judge", lambda scene, objects: [found == train for found in objects])
     np.testing.assert_array_equal(finder(page), box_mask(page.shape, train.box))

@@ -130,7 +130,7 @@ class DiffNet(Localiser):
             with fetching(f"{checkpoints.REPOSITORY}/{name}"):
                 file = hf_hub_download(checkpoints.REPOSITORY, name)
         tensors = checkpoints.from_authors(read_tensors(file))
-        settings = {"crop": window, "window": window, "authors_windows": True, "learning_rate": 1e-4}
+        settings: dict[str, Any] = {"crop": window, "window": window, "authors_windows": True, "learning_rate": 1e-4}
         detector = cls(**checkpoints.PUBLISHED_SIZE | settings | options)
         state = {f"network.{key}": tensor for key, tensor in tensors.items()}
         detector.load_own_state(state | {"map_offset": torch.zeros(())}, file)
