@@ -53,7 +53,7 @@ class MapCache:
             return
         head = json.dumps([prediction.score, prediction.threshold, cost, getattr(prediction.heatmap, "shape", None)])
         heatmap = b"" if prediction.heatmap is None else np.ascontiguousarray(prediction.heatmap, np.float32).data
-        content = head.encode() + b"\n" + zstandard.ZstdCompressor(-3, write_checksum=True).compress(heatmap)
+        content = head.encode() + b"\n" + zstandard.ZstdCompressor(-50, write_checksum=True).compress(heatmap)
         write_file(self.folder / key, content)
         self.room -= len(content)
 

@@ -34,9 +34,10 @@ def _sorted_keys(heatmap: np.ndarray, mask: np.ndarray, gpu: torch.device | None
         ordered = (torch.tensor(bits, device=gpu) << 1 | torch.tensor(mask.ravel() != 0, device=gpu)).sort().values
         return ordered.cpu().numpy(), (ordered & 1).nonzero()[:, 0].cpu().numpy()
     keys = bits << 1  # which also turns -0 into 0
-    keys |= mask.ravel()
+    keys[mask.ravel()] += 1
     keys.sort()
-    return keys, np.flatnonzero((keys.astype(np.uint8) & 1).view(bool))
+    lowest = keys.astype(np.uint8)
+    return keys, np.flatnonzero(np.bitwise_and(lowest, 1, out=lowest).view(bool))
 
 
 def curve(heatmap: np.ndarray, mask: np.ndarray, gpu: torch.device | None = None) -> Curve:

@@ -11,8 +11,7 @@ class QuantizedDct(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        # One matrix serves a run of 8 pixels, because a product with a single column is many times slower.
-        weights = np.kron(np.eye(8), np.array([[19595], [38470], [7471]]) / 65536)
+        weights = np.array([19595, 38470, 7471]) / 65536
         frequency, position = np.ogrid[:8, :8]
         line = np.cos(np.pi * frequency * (position + 0.5) / 8) * np.where(frequency, 0.5, 8**-0.5)
         self.register_buffer("weights", torch.from_numpy(weights).float(), persistent=False)
@@ -22,8 +21,7 @@ class QuantizedDct(nn.Module):
         """(N, H, W, 3) in 0..255 to (N, H, W), rounded as Pillow and libjpeg round it."""
         # Exact in float32, as every partial sum is a whole number of 65536ths. A GPU may be set to use TF32.
         exact = torch.float64 if pixels.is_cuda else torch.float32
-        runs = pixels.reshape(-1, 24).to(exact) @ self.weights.to(exact)
-        return runs.add_(0.5).floor_().view(pixels.shape[:3])
+        return (pixels.to(exact) @ self.weights.to(exact)).add_(0.5).floor_()
 
     def forward(self, pixels: Tensor, table: Tensor) -> Tensor:
         """Coefficient magnitudes, (N, H/8, W/8, 64), for (N, H, W, 3) pixels and (N, 8, 8) tables.

@@ -1,6 +1,6 @@
 """When `torch.compile` repays the minutes that it takes.
 
-Only on CUDA: on CPUs the layers that matter already run in oneDNN, and compiling gained nothing.
+Only on CUDA: on CPUs the layers that matter already run in oneDNN, and two minutes of compiling buy a tenth.
 The choice is made before a run starts, so that its numbers do not depend on a clock.
 """
 

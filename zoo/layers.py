@@ -1,6 +1,7 @@
 """Small pieces that several networks share."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -37,3 +38,15 @@ def enlarge(maps: Tensor, size: Sequence[int]) -> Tensor:
     if maps.shape[1] == 1:  # a lone channel must not pass for channels-last, whose kernel vectorises over channels
         maps = maps[:, 0].contiguous()[:, None]
     return F.interpolate(maps, tuple(size), mode="bilinear", align_corners=False)
+
+
+def prefers_fused_attention(pixels: Tensor) -> bool:
+    """In bfloat16 on a CPU, two plain matrix products beat PyTorch's fused kernel."""
+    return not (pixels.is_cpu and torch.is_autocast_enabled("cpu"))
+
+
+def choose_attention(model: Any, pixels: Tensor) -> None:
+    """Set a transformers model to the attention that is faster here."""
+    wanted = "sdpa" if prefers_fused_attention(pixels) else "eager"
+    if model.config._attn_implementation != wanted:
+        model.set_attn_implementation(wanted)

@@ -36,7 +36,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name in names:
             for work, seconds, baseline, theirs, note in GROUPS[name](Path(folder)):
-                ratio = f"{theirs / seconds:.1f}x" if theirs else ""
+                ratio = f"{theirs / seconds:.{1 if theirs > 3 * seconds else 2}f}x" if theirs else ""
                 print(f"| {work} | {_shown(seconds)} | {baseline} | {_shown(theirs)} | {ratio} | {note} |", flush=True)
 
 

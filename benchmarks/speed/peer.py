@@ -1,5 +1,6 @@
 """IMDLBenCo's own code, for comparison. Install it with `pip install --no-deps imdlbenco`."""
 
+import contextlib
 import importlib
 import importlib.util
 import sys
@@ -22,4 +23,5 @@ def imdlbenco(module: str) -> ModuleType | None:
         for name in _PACKAGES:
             package = sys.modules[f"IMDLBenCo{name}"] = ModuleType(f"IMDLBenCo{name}")
             package.__path__ = [str(Path(found.origin).parent.joinpath(*name.split(".")))]
-    return importlib.import_module(f"IMDLBenCo.{module}")
+    with contextlib.redirect_stdout(None):  # it prints on import
+        return importlib.import_module(f"IMDLBenCo.{module}")

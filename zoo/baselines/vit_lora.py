@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ...datamodules.hub import fetching
 from ..detector import Batch, Step
-from ..layers import Normalise, conv_unit, enlarge
+from ..layers import Normalise, choose_attention, conv_unit, enlarge
 from ..localiser import Localiser
 from ..lora import add_lora, backbone_keys, merge_lora
 from ..losses import cross_entropy, grow
@@ -34,6 +34,7 @@ class VitNetwork(nn.Module):
         merge_lora(self.backbone)
 
     def forward(self, pixels: Tensor) -> Tensor:
+        choose_attention(self.backbone, pixels)
         rows, columns = (side // self.patch for side in pixels.shape[1:3])
         tokens = self.backbone(self.normalise(pixels)).last_hidden_state[:, -rows * columns :]  # less class tokens
         maps = tokens.unflatten(1, (rows, columns)).permute(0, 3, 1, 2).contiguous(memory_format=torch.channels_last)

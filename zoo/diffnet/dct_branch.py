@@ -37,23 +37,24 @@ class DctBranch(nn.Module):
         modulated = (1 + gamma) * self.magnitudes.weight + beta + self.frequencies.weight[:, None] + whole
         return torch.cat([modulated, self.magnitudes.weight.expand_as(modulated)], 3)
 
+    def _project(self, levels: Tensor, codebook: Tensor) -> Tensor:
+        """The 8x8 convolution at stride 8, which sees one block: (N, blocks, 64) levels to (N, blocks, width)."""
+        count, kernel = len(levels), self.projection.permute(2, 3, 1, 0).flatten(0, 1)
+        if not levels.is_cpu or torch.is_grad_enabled() or torch.compiler.is_compiling():
+            # Not an embedding, whose backward pass takes ten times as long.
+            embedded = codebook.mT.gather(3, levels.mT.long()[:, :, None].expand(-1, -1, 8, -1))
+            return torch.bmm(embedded.flatten(1, 2).mT, kernel.flatten(0, 1).expand(count, -1, -1))
+        # Projecting the codebook first leaves only a sum of 64 look-ups.
+        with torch.autocast("cpu", enabled=False):
+            projected = (codebook @ kernel).flatten(0, 2)
+        entries = levels.int() + LEVELS * torch.arange(count * 64, dtype=torch.int32).view(count, 1, 64)
+        sums = F.embedding_bag(entries.view(-1, 64), projected, mode="sum").view(count, -1, kernel.shape[2])
+        return sums.to(torch.get_autocast_dtype("cpu")) if torch.is_autocast_enabled("cpu") else sums
+
     def forward(self, coefficients: Tensor, table: Tensor) -> Tensor:
         """`coefficients` are magnitudes, (N, H/8, W/8, 64)."""
-        count, rows, columns, _ = coefficients.shape
-        firsts = LEVELS * torch.arange(count * 64, device=table.device, dtype=torch.int32).view(count, 1, 1, 64)
-        entries = coefficients.clamp(max=LEVELS - 1).int() + firsts
-        # The 8x8 convolution at stride 8 sees one block, so it is a product with the block's embeddings.
-        codebook, kernel = self.codebook(table), self.projection.permute(0, 2, 3, 1)
-        if table.is_cpu and not torch.is_grad_enabled() and not torch.compiler.is_compiling():
-            # Projecting the codebook first leaves only a sum of 64 look-ups.
-            with torch.autocast("cpu", enabled=False):
-                projected = (codebook @ kernel.flatten(1, 2).permute(1, 2, 0)).flatten(0, 2)
-            maps = F.embedding_bag(entries.view(-1, 64), projected, mode="sum")
-            maps = maps.to(torch.get_autocast_dtype("cpu")) if torch.is_autocast_enabled("cpu") else maps
-        else:
-            maps = F.linear(F.embedding(entries, codebook.view(-1, 8)).view(-1, 512), kernel.flatten(1))
-        maps = maps.view(count, rows, columns, -1)
-        return self.blocks(F.relu(self.norm(maps.permute(0, 3, 1, 2))))
+        maps = self._project(coefficients.clamp(max=LEVELS - 1).flatten(1, 2), self.codebook(table))
+        return self.blocks(F.relu(self.norm(maps.unflatten(1, coefficients.shape[1:3]).permute(0, 3, 1, 2))))
 
 
 class Fusion(nn.Module):

@@ -13,7 +13,7 @@ _LEVEL_WEIGHTS = (0.25, 0.5, 1.0, 1.0)
 def focal(margin: Tensor, target: Tensor, forged_weight: float = 1.0) -> Tensor:
     """Two-class focal loss with gamma 2, from the difference of the two logits."""
     wrong = margin * (1 - 2 * target)
-    return ((1 + (forged_weight - 1) * target) * wrong.sigmoid().square() * F.softplus(wrong)).mean()
+    return -((1 + (forged_weight - 1) * target) * wrong.sigmoid().square() * F.logsigmoid(-wrong)).mean()
 
 
 def _mean_where(values: Tensor, counted: Tensor) -> Tensor:

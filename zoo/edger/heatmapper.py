@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ...datamodules.hub import fetching
-from ..layers import Normalise
+from ..layers import Normalise, prefers_fused_attention
 from ..lora import add_lora, merge_lora
 
 CLIP_FILE = "open_clip_model.safetensors"
@@ -32,6 +32,8 @@ class WindowClassifier(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         """(N, side, side, 3) uint8 to (N,) logits."""
+        for block in self.clip.blocks:
+            block.attn.fused_attn = prefers_fused_attention(pixels)
         features = self.clip(self.normalise(pixels))
         with torch.autocast(pixels.device.type, enabled=False):
             return self.head(features.float())[:, 0]

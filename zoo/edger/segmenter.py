@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ...datamodules.errors import choose
-from ..layers import Normalise, conv_unit, enlarge
+from ..layers import Normalise, choose_attention, conv_unit, enlarge
 
 ENCODERS: dict[str, dict[str, Any]] = {
     "tiny": {"hidden_sizes": [16, 16, 20, 32], "depths": [1, 1, 1, 1]},
@@ -32,6 +32,7 @@ class EdgeGuidedSegformer(nn.Module):
     def forward(self, pixels: Tensor, edges: Tensor) -> Tensor:
         """(N, H, W, 3) uint8 and an (N, 1, H/2, W/2) edge map to (N, H, W) logits."""
         fused = self.prior(edges).contiguous(memory_format=torch.channels_last)
+        choose_attention(self.encoder, pixels)
         levels = self.encoder(self.normalise(pixels), output_hidden_states=True).hidden_states
         for project, level in zip(self.levels, levels, strict=True):
             fused = fused + enlarge(project(level.contiguous(memory_format=torch.channels_last)), fused.shape[2:])
