@@ -123,8 +123,9 @@ def _compare(rows: list[Row], metric: str) -> list[Comparison]:
     p_values = holm(
         [paired_p_value(values[a] - values[b], spreads[a] - spreads[b], len(set(groups))) for a, b in pairs]
     )
+    floor = 0.5 ** (len(set(groups)) - 1)  # how often chance alone makes every group agree
     return [
-        Comparison(rows[a].name, rows[b].name, values[a] - values[b], p)
+        Comparison(rows[a].name, rows[b].name, values[a] - values[b], max(p, floor))
         for (a, b), p in zip(pairs, p_values, strict=True)
     ]
 

@@ -11,7 +11,7 @@ from .records import COLUMNS
 
 REPLICATES = 1000
 LEVEL = 0.95
-_WEIGHTS_AT_ONCE = 4_000_000
+_WEIGHTS_AT_ONCE = 200_000
 _RATES = ("false_alarm_rate", "image_recall", "image_accuracy")
 
 
@@ -73,8 +73,7 @@ def paired_p_value(difference: float, spread: np.ndarray, groups: int) -> float:
     if groups < 2 or abs(difference) < 1e-12:
         return 1.0
     error = float(np.nanstd(spread)) * math.sqrt(groups / (groups - 1))
-    p_value = 2 * special.stdtr(groups - 1, -abs(difference) / max(error, 1e-12))
-    return max(float(p_value), 0.5 ** (groups - 1))  # even if every group agrees, chance does so this often
+    return float(2 * special.stdtr(groups - 1, -abs(difference) / max(error, 1e-12)))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

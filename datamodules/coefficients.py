@@ -1,18 +1,17 @@
-"""A JPEG's stored DCT coefficients. The only module that touches jpegio.
+"""A JPEG's stored DCT coefficients.
 
-jpegio ends the whole process when libjpeg reports an error. So it never sees a user's file, only a
-stream rebuilt from the segments that decoding needs, which Pillow has decoded to its end.
+jpegio never sees a user's file, only a stream rebuilt from the segments that decoding needs, which
+Pillow has decoded to its end.
 """
 
 import functools
 import importlib.util
-import tempfile
-from pathlib import Path
 
 import numpy as np
 
 from .errors import FileError, UserError
 from .jpeg import END_OF_IMAGE, RESTART_INTERVAL, START_OF_SCAN, encode, segments
+from .jpegio_process import luma_magnitudes
 from .page import Page, upright
 from .reading import opened
 
@@ -64,13 +63,8 @@ def stored_coefficients(page: Page) -> np.ndarray | None:
     if stream is None:
         return None
     require_jpegio()
-    import jpegio
-
-    with tempfile.TemporaryDirectory() as folder:  # jpegio reads paths only
-        path = Path(folder, "page.jpg")
-        path.write_bytes(stream)
-        decoded = jpegio.read(str(path))
-        luma = np.abs(decoded.coef_arrays[0]).astype(np.int16)
+    if (luma := luma_magnitudes(stream)) is None:
+        return None
     blocks = upright(luma.reshape(len(luma) // 8, 8, -1, 8).swapaxes(1, 2), page.orientation)
     if page.orientation >= 5:
         blocks = blocks.swapaxes(2, 3)

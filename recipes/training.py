@@ -28,6 +28,7 @@ from ..zoo.weights import CARD_FILE
 from .callbacks import ValidationLines, ValidationPictures
 from .catalogue import find_recipe
 
+_CHECKPOINTS = ".forgeryzoo-checkpoints"  # deleted after a run, so it must not be a name that users pick
 _RECORDED_TRAINER_OPTIONS = ("max_steps", "max_epochs", "max_time", "accumulate_grad_batches", "precision")
 
 
@@ -63,7 +64,7 @@ class _Recipe(LightningCLI):
         configured = self.config_init["trainer"]
         if configured.max_steps < 0 and not configured.max_time and (configured.max_epochs or -1) < 0:
             raise UserError("the recipe never ends; set trainer.max_time, trainer.max_steps or trainer.max_epochs")
-        saving: dict[str, Any] = {"dirpath": self.out / "checkpoints", "enable_version_counter": False}
+        saving: dict[str, Any] = {"dirpath": self.out / _CHECKPOINTS, "enable_version_counter": False}
         callbacks = [
             ModelCheckpoint(filename="best", monitor="val/loss", save_weights_only=True, **saving),
             ModelCheckpoint(filename="last", **saving),
@@ -92,7 +93,7 @@ def _checkpoint_to_resume(run: _Recipe, summary: dict[str, Any]) -> Path | None:
     run.datamodule.setup("fit")
     data = [manifest.select(split).fingerprint() for manifest in run.datamodule.manifests for split in ("train", "val")]
     identity = {"recipe": summary, "model": run.model.config, "data": data}
-    last, stored = run.out / "checkpoints" / "last.ckpt", run.out / "checkpoints" / "run.json"
+    last, stored = run.out / _CHECKPOINTS / "last.ckpt", run.out / _CHECKPOINTS / "run.json"
     if not last.exists():
         write_file(stored, json.dumps(identity))
         return None
@@ -138,6 +139,6 @@ def fit(
     detector.card.recipe, detector.card.licence = summary, licence
     if run.trainer.is_global_zero:
         detector.save(out)
-        shutil.rmtree(out / "checkpoints")
+        shutil.rmtree(out / _CHECKPOINTS)
         log.info("Saved %s after %.1f minutes", out, (time.monotonic() - started) / 60)
     return detector.ready()

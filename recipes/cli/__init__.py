@@ -1,5 +1,6 @@
 """The `forgeryzoo` command. Each subcommand is a thin call of a public function."""
 
+import io
 import logging
 import os
 import sys
@@ -34,6 +35,8 @@ def _speak_only_for_ourselves() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     _speak_only_for_ourselves()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a file's name may not fit the terminal's encoding
     try:
         command, options = parse(arguments)
         from . import commands

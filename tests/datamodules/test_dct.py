@@ -1,16 +1,17 @@
-import subprocess
-import sys
+import contextlib
 
 import numpy as np
 import pytest
 import torch
 from PIL import Image
 
-from forgeryzoo.datamodules import read_page
+from forgeryzoo.datamodules import FileError, coefficients, read_page
 from forgeryzoo.datamodules.coefficients import stored_coefficients
 from forgeryzoo.datamodules.dct import quantized_dct
 from forgeryzoo.datamodules.jpeg import compress
-from helpers import ROOT, SHARED, picture, put
+from forgeryzoo.datamodules.jpegio_process import luma_magnitudes
+from forgeryzoo.datamodules.reading import Document
+from helpers import ROOT, SHARED, encoded, picture, put
 
 GOLDEN = ROOT / "tests" / "zoo" / "reference"
 
@@ -57,33 +58,18 @@ def test_compression_keeps_red_red():
     assert np.abs(compress(red, 90).pixels.astype(int) - red).max() < 4
 
 
-DAMAGE = """
-import sys, numpy as np
-from forgeryzoo.datamodules import FileError
-from forgeryzoo.datamodules.coefficients import stored_coefficients
-from forgeryzoo.datamodules.files import find_files
-from forgeryzoo.datamodules.reading import Document
-rng, read = np.random.default_rng(0), 0
-for path in (path for folder in sys.argv[1:] for path in find_files(folder)):
-    whole = path.read_bytes()
-    for attempt in range(400 if len(whole) < 5000 else 1):
-        data = bytearray(whole)
-        for place in rng.integers(2, len(data), attempt % 4):
-            data[place] = rng.choice([0, 255, rng.integers(256)])
-        try:
-            read += stored_coefficients(Document(path, bytes(data)).page(1)) is not None
-        except FileError:
-            pass
-print("survived", read)
-"""
-
-
-def test_no_file_lets_jpegio_end_the_process(tmp_path):
+def test_no_file_that_would_end_jpegio_reaches_it(tmp_path, monkeypatch):
     pytest.importorskip("jpegio")
-    for number, options in enumerate([{}, {"progressive": True}, {"restart_marker_blocks": 2}, {"subsampling": 0}]):
-        put(tmp_path / f"{number}.jpg", picture(shape=(24, 24)), **options)
-    put(tmp_path / "png.jpg", picture(shape=(8, 8)), format="PNG")
-    folders = [tmp_path, *([SHARED / "formats" / "jpg"] if SHARED.is_dir() else [])]
-    done = subprocess.run([sys.executable, "-c", DAMAGE, *folders], capture_output=True, text=True)
-    assert done.stdout.startswith("survived"), done.stderr[-300:]
-    assert int(done.stdout.split()[1]) > 400
+    assert luma_magnitudes(encoded(picture(), "PNG")) is None  # and we live on
+    answers, rng = [], np.random.default_rng(0)
+    monkeypatch.setattr(coefficients, "luma_magnitudes", lambda s: answers.append(luma_magnitudes(s)) or answers[-1])
+    kinds = {}, {"progressive": True}, {"restart_marker_blocks": 2}, {"subsampling": 0}
+    files = [encoded(picture(shape=(24, 24)), "JPEG", **options) for options in kinds for _ in range(400)]
+    files += [path.read_bytes() for path in (SHARED / "formats" / "jpg").glob("*") for _ in range(4)]
+    for number, data in enumerate(map(bytearray, files)):
+        for place in rng.integers(2, len(data), number % 4):
+            data[place] = rng.choice([0, 255, rng.integers(256)])
+        with contextlib.suppress(FileError):
+            stored_coefficients(Document("damaged", bytes(data)).page(1))
+    assert len(answers) > 400
+    assert all(answer is not None for answer in answers)

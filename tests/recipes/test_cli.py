@@ -76,7 +76,7 @@ def test_killed_training_resumes_and_finished_weights_are_kept(receipts, tmp_pat
     options = *SHORT, *small("hdff"), "--trainer.max_steps=60", "--data.steps_per_epoch=5", "--out", str(tmp_path)
     arguments = "fit", "--config", "hdff", f"--data.path={receipts}", *options
     with subprocess.Popen([COMMAND, *arguments]) as process:
-        while process.poll() is None and not (tmp_path / "checkpoints" / "last.ckpt").exists():
+        while process.poll() is None and not list(tmp_path.glob("*/last.ckpt")):
             time.sleep(0.01)
         process.kill()
     assert "other settings or data" in refused(*arguments, "--model.hidden=7")

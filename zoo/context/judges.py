@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from PIL import Image
 
+from ...datamodules.errors import UserError
 from ...datamodules.hardware import best_autocast
 from ...datamodules.hub import fetching
 from .objects import SceneObject
@@ -59,10 +60,17 @@ class LanguageJudge:
     """Asks a transformers vision-language model, and reads the odds of "No" against "Yes"."""
 
     def __init__(self, name: str, device: torch.device) -> None:
-        from transformers import AutoModelForImageTextToText, AutoProcessor
+        from transformers import (
+            MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
+            AutoConfig,
+            AutoModelForImageTextToText,
+            AutoProcessor,
+        )
 
         self.device = device
         with fetching(name):
+            if type(AutoConfig.from_pretrained(name)) not in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
+                raise UserError(f"--judge {name} is not a vision-language model; name one, or `clip`")
             self.processor = AutoProcessor.from_pretrained(name)
             self.model = AutoModelForImageTextToText.from_pretrained(name, use_safetensors=True).to(device).eval()
         self.answers = [
