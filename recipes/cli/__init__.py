@@ -1,5 +1,7 @@
 """The `forgeryzoo` command. Each subcommand is a thin call of a public function."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -34,6 +36,7 @@ def _speak_only_for_ourselves() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    atexit.register(gc.freeze)  # or Python spends half a second collecting the libraries as it exits
     _speak_only_for_ourselves()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name may not fit the terminal's encoding
