@@ -110,7 +110,7 @@ def _default_name(model: PathLike | Detector, depth: int) -> str:
     )
 
 
-def _name_models(models: Models) -> list[tuple[str, PathLike | Detector]]:
+def name_models(models: Models) -> list[tuple[str, PathLike | Detector]]:
     if isinstance(models, Mapping):
         return list(models.items())
     short = Counter(_default_name(model, 1) for model in models)
@@ -133,7 +133,7 @@ def gather(
         if not (pair := _named(text, os.path.exists)):
             raise UserError(f"--predictions '{text}' needs a name: NAME=DIR")
         saved.append(pair)
-    named = _name_models(models)
+    named = name_models(models)
     names = Counter(name for name, _ in [*named, *saved])
     if not names:
         raise UserError("nothing to score; give --models or --predictions")

@@ -1,5 +1,6 @@
 """Example pictures: a map laid over its image."""
 
+import base64
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,23 +10,31 @@ import numpy as np
 from ..datamodules.jpeg import encode
 from .records import Record
 
-_LONGEST_SIDE = 640
-_HEAT, _TRUTH = np.array([235, 40, 30], np.float32), (0, 110, 255)
+HEAT, _TRUTH = (235, 40, 30), (0, 110, 255)
 
 
-def overlay(pixels: np.ndarray, heatmap: np.ndarray | None, mask: np.ndarray | None = None) -> bytes:
-    """A small JPEG with the map in red and the mask outlined in blue."""
-    scale = min(_LONGEST_SIDE / max(pixels.shape[:2]), 1)
-    size = [max(round(side * scale), 1) for side in pixels.shape[1::-1]]
+def data_uri(content: bytes, kind: str) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
-    def shrunk(array: np.ndarray) -> np.ndarray:
-        return cv2.resize(array, size, interpolation=cv2.INTER_AREA)
 
-    picture = shrunk(pixels)
+def shrunk(array: np.ndarray, longest: int) -> np.ndarray:
+    """A copy, with no side above `longest`."""
+    scale = min(longest / max(array.shape[:2]), 1)
+    size = [max(round(side * scale), 1) for side in array.shape[1::-1]]
+    return cv2.resize(array, size, interpolation=cv2.INTER_AREA)
+
+
+def overlay(
+    pixels: np.ndarray, heatmap: np.ndarray | None, mask: np.ndarray | None = None, longest: int = 640
+) -> bytes:
+    """A JPEG with the map in red and the mask outlined in blue."""
+    picture = shrunk(pixels, longest)
     if heatmap is not None:
-        picture = (picture + 0.6 * shrunk(heatmap)[..., None] * (_HEAT - picture)).astype(np.uint8)
+        heat = 0.6 * shrunk(heatmap, longest)
+        red = np.tile(np.array(HEAT * heat.shape[1], np.uint8), (len(heat), 1)).reshape(picture.shape)
+        picture = cv2.blendLinear(red, picture, heat, 1 - heat)
     if mask is not None:
-        around = cv2.dilate(shrunk(mask * np.uint8(255)), np.ones((3, 3), np.uint8))
+        around = cv2.dilate(shrunk(mask * np.uint8(255), longest), np.ones((3, 3), np.uint8))
         cv2.drawContours(picture, cv2.findContours(around, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0], -1, _TRUTH, 1)
     return encode(picture, 82, 0)
 

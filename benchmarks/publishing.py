@@ -13,7 +13,7 @@ from .site import render_site
 from .tables import csv_text, figure_table, latex_text, markdown_text
 
 
-def _result_files(place: PathLike) -> list[Path]:
+def _files_in(place: PathLike) -> list[Path]:
     if not Path(place).is_dir():
         return [Path(place)]
     found = [path for path in find_files(place, frozenset([".json"])) if path.name.endswith(SUFFIX)]
@@ -22,12 +22,15 @@ def _result_files(place: PathLike) -> list[Path]:
     return found
 
 
+def result_files(places: Sequence[PathLike]) -> list[Path]:
+    return [path for place in places for path in _files_in(place)]
+
+
 def leaderboard(
     results: PathLike | Sequence[PathLike], out: PathLike, *, rank_by: str | None = None, examples: bool = True
 ) -> list[Board]:
     """Write `index.html`, which needs no other file, and `leaderboard.md`, `.csv` and `.tex`."""
-    places = [results] if isinstance(results, str | os.PathLike) else results
-    paths = [path for place in places for path in _result_files(place)]
+    paths = result_files([results] if isinstance(results, str | os.PathLike) else results)
     checked = {path: read_result(path) for path in track(paths, "Recomputing")}
     boards = rank(list(checked.values()), rank_by)
     files = {

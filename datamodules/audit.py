@@ -37,10 +37,14 @@ class Shortcut:
     auc: float | None
     """Of a classifier that sees only format, size and JPEG headers. None if there is too little to measure."""
 
+    @property
+    def misleads(self) -> bool:
+        return self.auc is not None and self.auc > 0.6
+
     def __str__(self) -> str:
         if self.auc is None:
             return "no shortcut figure; it needs five groups of each label"
-        verdict = "an image AUC below that proves nothing" if self.auc > 0.6 else "no shortcut"
+        verdict = "an image AUC below that proves nothing" if self.misleads else "no shortcut"
         return f"headers alone predict the label with AUC {self.auc:.3f}; {verdict}"
 
 

@@ -11,12 +11,12 @@ from torch.utils.data import DataLoader
 
 from .cache import content_hashes
 from .errors import FileError, UserError, choose
-from .forge import FORGERS, History
+from .forge import FORGERS, Draft
 from .layouts import open_data
 from .manifest import Manifest
 from .progress import log, usable_cores
 from .samples import Example, Sample, load_example
-from .sampling import Draws, Pool, TrainingPages, ValidationPages, collate
+from .sampling import FEWEST_PAGES, Draws, Pool, TrainingPages, ValidationPages, collate
 from .splits import assign_groups
 from .views import Views
 
@@ -36,6 +36,16 @@ def _with_validation(manifest: Manifest, seed: int) -> Manifest:
     return replace(manifest, samples=[replace(sample, split=groups[sample.group]) for sample in training])
 
 
+def _spread_over_groups(samples: list[Sample], rng: np.random.Generator) -> list[Sample]:
+    """Shuffled, with every group's first sample before any group's second."""
+    turns: Counter[str] = Counter()
+    ranked = []
+    for index in rng.permutation(len(samples)):
+        turns[samples[index].group] += 1
+        ranked.append((turns[samples[index].group], samples[index]))
+    return [sample for _, sample in sorted(ranked, key=lambda pair: pair[0])]
+
+
 class ForgeryDataModule(LightningDataModule):
     def __init__(
         self,
@@ -45,6 +55,7 @@ class ForgeryDataModule(LightningDataModule):
         steps_per_epoch: int = 200,
         forge: str | None = None,
         forge_share: float = 0.5,
+        variety: float = 0.5,
         validation_pages: int = 128,
         workers: int | None = None,
         cache_mb: int = 2048,
@@ -59,6 +70,7 @@ class ForgeryDataModule(LightningDataModule):
             steps_per_epoch: Steps between validations.
             forge: `documents`, `photos` or `faces`, to forge authentic training pages on the fly.
             forge_share: The share of pages forged on the fly, in a set that has forgeries of its own.
+            variety: The share of those that are first rescaled, marked, or made to look like another device's.
             validation_pages: The most pages used in one validation.
             workers: Loader processes; by default none on up to four cores, where they only compete.
             cache_mb: Memory for decoded pages, over all workers.
@@ -73,8 +85,15 @@ class ForgeryDataModule(LightningDataModule):
             raise UserError("data.batch_size, data.steps_per_epoch and data.validation_pages must be at least 1")
         self.batch_size, self.steps_per_epoch, self.validation_pages = (batch_size, steps_per_epoch, validation_pages)
         self.forger, self.forge_share = choose("data.forge", forge, FORGERS) if forge else None, forge_share
-        self.workers, self.cache_mb, self.seed = workers, cache_mb, seed
+        self.variety, self.workers, self.cache_mb, self.seed = variety, workers, cache_mb, seed
         self.manifests: list[Manifest] = []
+
+    @classmethod
+    def of(cls, manifest: Manifest, **options: Any) -> "ForgeryDataModule":
+        """From a split that is in memory."""
+        data = cls(manifest.name, **options)
+        data.manifests = [_with_validation(manifest, data.seed)]
+        return data
 
     def setup(self, stage: str) -> None:
         self.manifests = self.manifests or [_with_validation(open_data(path), self.seed) for path in self.paths]
@@ -94,7 +113,7 @@ class ForgeryDataModule(LightningDataModule):
         pools = [Pool(manifest.select(split).samples, views) for manifest in self.manifests]
         share = 0.75 if split == "train" else 0.25
         cache_bytes = int(share * self.cache_mb * 2**20) // max(self._worker_count(), 1)
-        forging = {"forger": self.forger, "forge_share": self.forge_share}
+        forging = {"forger": self.forger, "forge_share": self.forge_share, "variety": self.variety}
         return {"pools": pools, "views": views, "seed": self.seed, "cache_bytes": cache_bytes, **forging}
 
     def training_pages(self, views: Views) -> TrainingPages:
@@ -138,26 +157,25 @@ class ForgeryDataModule(LightningDataModule):
     def calibration_examples(self, samples: list[Sample], forged: bool) -> Iterator[Example]:
         """Up to `validation_pages` whole pages of one label, spread over the samples' groups.
 
-        If forging is on and the samples hold no forgery, forged pages are made from the authentic ones.
+        If forging is on, it makes forgeries where the samples hold none, and a few pages are used
+        several times, under other compressions.
         """
         rng = np.random.default_rng(self.seed)
-        forger = self.forger if forged and not any(sample.forged for sample in samples) else None
-        wanted = [sample for sample in samples if sample.forged == forged or forger]
-        turns: Counter[str] = Counter()
-        ranked = []
-        for index in rng.permutation(len(wanted)):
-            turns[wanted[index].group] += 1
-            ranked.append((turns[wanted[index].group], wanted[index]))
-        for _, sample in sorted(ranked, key=lambda pair: pair[0])[: self.validation_pages]:
+        make = bool(forged and self.forger) and not any(sample.forged for sample in samples)
+        wanted = _spread_over_groups([sample for sample in samples if sample.forged == forged or make], rng)
+        repeats = self.forger and (make or not forged) and wanted
+        for turn in range(min(max(len(wanted), FEWEST_PAGES if repeats else 0), self.validation_pages)):
             try:
-                example = load_example(sample)
+                example = load_example(wanted[turn % len(wanted)])
             except FileError as error:
                 log.warning("skipped %s", error)
                 continue
-            if forger is None:
+            if self.forger is None or not (make or turn >= len(wanted)):
                 yield example
-            elif edit := forger.quick_edit(example.page.pixels, rng, example.page.pixels.view):
-                yield Example(History.draw(rng).saved(edit[0]), True, edit[1])
+                continue
+            draft = Draft(self.forger, example.page.pixels, rng)
+            if made := draft.forged(example.page.pixels.view) if make else draft.authentic():
+                yield made
 
     def provenance(self) -> dict[str, Any]:
         """What a weights card says of the data: validation counts too, as it picks weights and thresholds."""

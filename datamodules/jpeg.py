@@ -10,21 +10,25 @@ from PIL import Image
 from .page import Page
 from .reading import decode_image
 
+Quality = int | tuple[int, ...]
+"""libjpeg's 1 to 100, or the 64 steps of a table."""
 START_OF_SCAN, END_OF_IMAGE, RESTART_INTERVAL = 0xDA, 0xD9, 0xDD
 _MARKER = re.compile(rb"\xff[^\x00\xff\xd0-\xd7]")
 
 
-def encode(pixels: np.ndarray, quality: int | None, subsampling: int = 2) -> bytes:
+def encode(pixels: np.ndarray, quality: Quality | None, subsampling: int = 2) -> bytes:
     """JPEG at `quality`, or PNG for None. Subsampling 0 is 4:4:4 and 2 is 4:2:0."""
     buffer = io.BytesIO()
     if quality is None:
         Image.fromarray(pixels).save(buffer, "PNG", compress_level=1)
+    elif isinstance(quality, tuple):
+        Image.fromarray(pixels).save(buffer, "JPEG", qtables=[quality, quality], subsampling=subsampling)
     else:
         Image.fromarray(pixels).save(buffer, "JPEG", quality=int(quality), subsampling=subsampling)
     return buffer.getvalue()
 
 
-def compress(pixels: np.ndarray, quality: int | None, subsampling: int = 2) -> Page:
+def compress(pixels: np.ndarray, quality: Quality | None, subsampling: int = 2) -> Page:
     """The page that saving and reopening would give."""
     return Page(pixels) if quality is None else decode_image(encode(pixels, quality, subsampling), "")
 

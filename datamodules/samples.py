@@ -68,6 +68,7 @@ class Example:
     mask: np.ndarray | None
     """(H, W) bool at the page's size; None for "forged, mask unknown"."""
     note: str = ""
+    kind: str | None = None
 
     @classmethod
     def authentic(cls, page: Page) -> "Example":
@@ -89,4 +90,4 @@ def load_example(sample: Sample) -> Example:
         mask, note = align_mask(mask, page.shape, page.orientation)
     if mask is not None and not mask.any():
         mask, note = None, "labelled forged, but the mask is empty; counted as forged with no mask"
-    return Example(page, True, mask, note)
+    return Example(page, True, mask, note, sample.kind)

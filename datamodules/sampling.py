@@ -10,14 +10,15 @@ from cachetools import LRUCache
 from torch.utils.data import Dataset, DistributedSampler
 
 from .errors import FileError, UserError
-from .forge import Forger, History
+from .forge import Draft, Forger
 from .forge.forger import pick
-from .page import cut
 from .progress import log
 from .samples import Example, Sample, load_example
 from .views import View, Views
 
 _ATTEMPTS = 100
+FEWEST_PAGES = 40
+"""With fewer validation pages than this, each is forged or saved in several ways."""
 
 
 def collate(pages: list[list[View]]) -> dict[str, torch.Tensor]:
@@ -54,7 +55,8 @@ class Pool:
 
 
 def _size(example: Example) -> int:
-    return example.page.pixels.nbytes * 4 // 3 + len(example.page.jpeg or b"")
+    # An authentic page's mask is never written, so it takes no memory.
+    return example.page.pixels.nbytes * (3 + example.forged) // 3 + len(example.page.jpeg or b"")
 
 
 @dataclass
@@ -65,6 +67,7 @@ class PageSource(Dataset[list[View]]):
     cache_bytes: int
     forger: Forger | None = None
     forge_share: float = 0
+    variety: float = 0
 
     def __post_init__(self) -> None:
         self._cache: LRUCache[tuple[str, str], Example] = LRUCache(self.cache_bytes, _size)
@@ -86,15 +89,18 @@ class PageSource(Dataset[list[View]]):
     def _forge(self, pool: Pool, sample: Sample, rng: np.random.Generator, edit: bool) -> list[View]:
         """Authentic pages take this path too, so that its compressions never tell the label."""
         assert self.forger is not None
-        history, source = History.draw(rng), self._load(sample).page.pixels
-        pixels = history.received(np.ascontiguousarray(cut(source, self.forger.excerpt(source, rng))))
+        forger = self.forger
+
+        def excerpt(example: Example) -> np.ndarray:
+            vary = self.views.augment and rng.random() < self.variety
+            side = self.views.reach or max(example.page.shape)
+            return forger.excerpt(example.page.pixels, side, rng, vary)
+
+        draft = Draft(forger, excerpt(self._load(sample)), rng)
         if not edit:
-            return self.views(Example.authentic(history.saved(pixels)), rng)
-        edited = self.forger.quick_edit(pixels, rng, lambda: self._load_any(pool.authentic, rng).page.pixels)
-        if edited is None:
-            return []
-        twin = Example.authentic(history.saved(pixels)) if self.views.paired else None
-        return self.views(Example(history.saved(edited[0]), True, edited[1]), rng, twin)
+            return self.views(draft.authentic(), rng)
+        forged = draft.forged(lambda: excerpt(self._load_any(pool.authentic, rng)))
+        return self.views(forged, rng, draft.authentic() if self.views.paired else None) if forged else []
 
     def views_of(self, pool: Pool, sample: Sample, rng: np.random.Generator, forge: bool, edit: bool) -> list[View]:
         """No views if the sample cannot be used; an unreadable file is reported once."""
@@ -138,7 +144,8 @@ class ValidationPages(PageSource):
         for pool in self.pools:
             if self.forger and not pool.forged:
                 edits = (True,) if self.views.paired else (True, False)
-                pages += [(pool, sample, True, edit) for sample in pool.authentic for edit in edits]
+                made = [(pool, sample, True, edit) for sample in pool.authentic for edit in edits]
+                pages += made * -(-FEWEST_PAGES // max(len(made), 1))
             else:
                 samples = pool.forged if self.views.paired else pool.forged + pool.authentic
                 pages += [(pool, sample, False, False) for sample in samples]

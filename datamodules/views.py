@@ -38,6 +38,11 @@ class Views(ABC):
     paired: bool = False
     """Whether each forged page comes with an authentic one, its own source where possible."""
 
+    @property
+    def reach(self) -> int | None:
+        """The side of the part of a page that is worth forging for one call; None for all of it."""
+        return None
+
     @abstractmethod
     def __call__(self, example: Example, rng: np.random.Generator, twin: Example | None = None) -> list[View]: ...
 
@@ -68,13 +73,27 @@ class CropViews(Views):
     forged_share: float = 0.85
     on_target: float = 0.75
     """The share of crops placed on tampering."""
-    recompress: float = 0.15
-    """The share of crops that are retouched a little and saved again, off the grid."""
+    recompress: float = 0.1
+    """The share of crops that are retouched or rescaled a little and saved again, off the grid."""
 
     def __post_init__(self) -> None:
         from .augmentation import A
 
         self._retouch = A.Compose([A.RandomBrightnessContrast(0.1, 0.1), A.ToGray(p=0.15)])
+
+    @property
+    def reach(self) -> int:
+        return 2 * self.size
+
+    def _passed_on(self, example: Example, box: Box, rng: np.random.Generator) -> tuple[Page, np.ndarray]:
+        from .augmentation import augment
+
+        assert example.mask is not None
+        side = self.size if rng.random() < 0.5 else round(self.size * rng.uniform(0.8, 1.4))
+        box = box[0], box[1], box[0] + side, box[1] + side
+        pixels = augment(self._retouch, rng, image=resized(example.page.crop(box).pixels, self.size))["image"]
+        mask = resized(cut(example.mask, box) * np.uint8(255), self.size) > 127
+        return compress(pixels, int(rng.integers(70, 101))), mask
 
     def __call__(self, example: Example, rng: np.random.Generator, twin: Example | None = None) -> list[View]:
         assert example.mask is not None
@@ -84,11 +103,8 @@ class CropViews(Views):
             page = example.page
             box = place_box(page.shape, self.size, rng, target if rng.random() < self.on_target else None)
             if self.augment and rng.random() < self.recompress:
-                from .augmentation import augment
-
-                mask = cut(example.mask, box)
-                retouched = augment(self._retouch, rng, image=page.crop(box).pixels)["image"]
-                page, box = compress(retouched, int(rng.integers(75, 101))), (0, 0, self.size, self.size)
+                page, mask = self._passed_on(example, box, rng)
+                box = 0, 0, self.size, self.size
             else:
                 box = on_grid(box, page)
                 mask = cut(example.mask, box)

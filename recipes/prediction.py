@@ -6,13 +6,13 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
+from ..benchmarks.contestants import name_models
+from ..benchmarks.overlay import overlay
 from ..benchmarks.synthim import synthim_submission
 from ..datamodules.errors import FileError
 from ..datamodules.files import PathLike, find_files, replacing, write_file
@@ -24,15 +24,17 @@ from ..zoo import load
 from ..zoo.context import GAMMA, ContextFinder, enhance, read_context
 from ..zoo.detector import Detector
 from ..zoo.prediction import Prediction
+from .report import Report
 
-_HEATMAPS = "heatmaps"
+_HEATMAPS, _OVERLAYS = "heatmaps", "overlays"
+_LONGEST_JPEG = 65500
 
 
 def _files(paths: Sequence[PathLike], out: Path) -> list[Path]:
-    """A named file is always tried. A folder gives its images, less the maps of an earlier run."""
-    files, ours = [], (out / _HEATMAPS).resolve()
+    """A named file is always tried. A folder gives its images, less the pictures of an earlier run."""
+    files, ours = [], {(out / folder).resolve() for folder in (_HEATMAPS, _OVERLAYS)}
     for path in map(Path, paths):
-        found = [file for file in find_files(path) if ours not in file.resolve().parents] if path.is_dir() else [path]
+        found = [file for file in find_files(path) if file.resolve().parent not in ours] if path.is_dir() else [path]
         if not found:
             raise FileError(path, "holds no images or PDFs")
         files += found
@@ -63,20 +65,13 @@ def _context_source(
     return lambda file, page: read_context(masks.get(file), page)
 
 
-def _line(file: Path, page: int | None, prediction: Prediction, name: str, out: Path) -> dict[str, Any]:
-    heatmap = None
-    if prediction.heatmap is not None:
-        heatmap = f"{_HEATMAPS}/{name}.png"
-        write_file(out / heatmap, cv2.imencode(".png", cv2.convertScaleAbs(prediction.heatmap, alpha=255))[1].tobytes())
-    return {
-        "image": str(file),
-        "page": page,
-        "score": prediction.score,
-        "threshold": prediction.threshold,
-        "forged": prediction.forged,
-        "heatmap": heatmap,
-        "regions": [asdict(region) for region in prediction.regions],
-    } | ({"details": prediction.details} if prediction.details else {})
+def _line(file: Path, number: int | None, page: Page, prediction: Prediction, name: str, out: Path) -> dict[str, Any]:
+    pictures: dict[str, str | None] = {"heatmap": None, "overlay": None}
+    if png := prediction.heatmap_png():
+        pictures = {"heatmap": (heatmap := f"{_HEATMAPS}/{name}.png"), "overlay": (laid := f"{_OVERLAYS}/{name}.jpg")}
+        write_file(out / heatmap, png)
+        write_file(out / laid, overlay(page.pixels, prediction.heatmap, longest=_LONGEST_JPEG))
+    return {"image": str(file), "page": number} | prediction.summary() | pictures
 
 
 def predict(
@@ -92,13 +87,16 @@ def predict(
     precision: str = "auto",
     batch_size: int | None = None,
 ) -> Counter[str]:
-    """Write `predictions.jsonl` and the maps. Returns how many lines are `forged`, `authentic` or an `error`."""
+    """Write `predictions.jsonl`, maps, overlays and `report.html`.
+
+    Returns how many lines are `forged`, `authentic` or an `error`.
+    """
     out = Path(out)
     files = _files([paths] if isinstance(paths, str | os.PathLike) else paths, out)
     detector = model if isinstance(model, Detector) else load(model, device=device, precision=precision)
     detector.batch_size = batch_size or detector.batch_size
     context_of = _context_source(context, judge, files, detector) if context else None
-    counts: Counter[str] = Counter()
+    report = Report(name_models([model])[0][0], detector)
     with (
         replacing(out / "predictions.jsonl") as scratch,
         scratch.open("w", encoding="utf-8") as lines,
@@ -106,17 +104,19 @@ def predict(
     ):
         for index, file in enumerate(track(files, "Judging"), 1):
             for number, page in _pages(file):
+                title = str(file) + (f", page {number}" if number and number > 1 else "")
                 if isinstance(page, FileError):
                     log.warning("%s", page)
                     line = {"image": str(file), "error": page.reason} | ({"page": number} if number else {})
-                    counts["error"] += 1
+                    report.add_error(title, page.reason)
                 else:
                     prediction = detector.detect(page)
                     prediction = enhance(prediction, context_of(file, page), gamma) if context_of else prediction
                     if submit:
                         submit(file, prediction)
                     label = re.sub(r"[^\w-]+", "_", file.stem)[:50]
-                    line = _line(file, number, prediction, f"{index:05d}-{label}-{number}", out)
-                    counts["forged" if prediction.forged else "authentic"] += 1
+                    line = _line(file, number, page, prediction, f"{index:05d}-{label}-{number}", out)
+                    report.add(title, page, prediction)
                 print(json.dumps(line), file=lines)
-    return counts
+    write_file(out / "report.html", report.html())
+    return report.counts

@@ -9,7 +9,8 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import torch
-from lightning import LightningModule
+from lightning import Callback, LightningModule
+from lightning.pytorch.callbacks import Timer
 from PIL import Image
 from torch import Tensor, nn
 from torchmetrics.classification import BinaryAUROC, BinaryF1Score
@@ -26,11 +27,12 @@ from ..datamodules.samples import Example
 from ..datamodules.views import Views
 from .calibration import FALSE_ALARM_RATE, false_alarm_threshold
 from .compiling import repays
+from .lora import merge_lora
 from .packed import can_pack
 from .prediction import Prediction
-from .registry import name_of
+from .registry import entries, name_of
 from .runtime import PRECISIONS, Arrays, freeze, run_batched
-from .schedule import rate_factor, training_progress, work_left
+from .schedule import minutes_trained, rate_factor, timers, training_progress, work_left
 from .weights import Card, tensors_digest, write_weights
 
 T = TypeVar("T")
@@ -52,6 +54,10 @@ class Detector(LightningModule):
     learns: ClassVar[bool] = True
     packs: ClassVar[bool] = False
     """Whether `packed.pack_layers` may replace the network's layers, for speed on CPUs."""
+    subject: ClassVar[str | None] = None
+    """The forger that suits it: `documents`, `photos` or `faces`."""
+    backbones: ClassVar[tuple[str, ...]] = ()
+    """The submodules of `network` that fine-tuning may freeze or adapt."""
     test_options: ClassVar[dict[str, Any]] = {}
     """A configuration that is tiny and needs no download, for the contract tests."""
     network: nn.Module
@@ -79,6 +85,8 @@ class Detector(LightningModule):
         self.inference_dtype = torch.float32
         self.batch_size: int | None = None
         """Windows in one forward pass; by default what suits the device."""
+        self.adapted: list[str] = []
+        """Backbones with adapters that last only for this training run."""
         self._has_weights = False
         self._frozen: dict[Any, nn.Module] = {}
         self.pixel_f1, self.image_auc = BinaryF1Score(validate_args=False), BinaryAUROC(validate_args=False)
@@ -108,6 +116,13 @@ class Detector(LightningModule):
         raise NotImplementedError
 
     # Inference
+
+    @property
+    def purpose(self) -> str:
+        """What it was trained for, in a line."""
+        trained_on = ", ".join(part["name"] for part in (self.card.training or {}).get("data", ()))
+        summary = entries()[name_of(type(self))].summary
+        return self.card.about.get("purpose") or summary + (f"; trained on {trained_on}" if trained_on else "")
 
     def ready(self, device: str | torch.device | None = None, precision: str = "auto") -> Self:
         """Move to a device and choose the precision: bfloat16 only where the hardware has it."""
@@ -153,8 +168,15 @@ class Detector(LightningModule):
             if not self._has_weights:
                 self.initialise()
                 self._has_weights = True
-            self.network.to(memory_format=torch.channels_last).train()
+            self.train().network.to(memory_format=torch.channels_last)
+            for module in self.network.modules():
+                if isinstance(module, nn.BatchNorm2d) and module.affine and not module.weight.requires_grad:
+                    module.eval()  # or a frozen layer's statistics would drift
             keep_freed_memory()
+
+    def configure_callbacks(self) -> Sequence[Callback]:
+        """A timer without a limit, which keeps the training time across resumes."""
+        return [] if timers(self.trainer) else [Timer(verbose=False)]
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
@@ -217,6 +239,8 @@ class Detector(LightningModule):
         if best and getattr(trainer.checkpoint_callback, "monitor", None):
             checkpoint = trainer.strategy.load_checkpoint(best, weights_only=True)
             self.load_own_state(checkpoint["state_dict"], best)
+        while self.adapted:
+            merge_lora(self.network.get_submodule(self.adapted.pop()).requires_grad_(True))
         data = trainer.datamodule  # type: ignore[attr-defined]
         if isinstance(data, ForgeryDataModule) and not trainer.fast_dev_run:  # type: ignore[attr-defined]
             provenance = data.provenance()
@@ -224,6 +248,7 @@ class Detector(LightningModule):
             self.card.training = {
                 "data": provenance["data"],
                 "steps": self.global_step,
+                "minutes": minutes_trained(trainer),
                 "precision": trainer.precision,
                 "hardware": describe_hardware(self.device),
                 "devices": trainer.world_size,
@@ -279,5 +304,9 @@ class Detector(LightningModule):
         parts = [type(self).__name__, self.config, self.card.threshold, tensors_digest(self.own_state())]
         return digest(json.dumps(parts, sort_keys=True).encode())
 
-    def save(self, folder: PathLike) -> None:
-        write_weights(folder, name_of(type(self)), self.config, self.own_state(), self.card)
+    def save(self, folder: PathLike, half: bool = False) -> None:
+        """`half` stores matrices and kernels as float16; statistics could overflow it."""
+        state = {
+            k: t.half() if half and t.ndim > 1 and t.is_floating_point() else t for k, t in self.own_state().items()
+        }
+        write_weights(folder, name_of(type(self)), self.config, state, self.card)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..datamodules.errors import FileError, UserError, unknown
 from ..datamodules.files import PathLike
-from .registry import create, detector_class, entries
+from .registry import SHIPPED, create, detector_class, entries, shipped_names
 
 if TYPE_CHECKING:
     from .detector import Detector
@@ -60,9 +60,13 @@ def _from_name(model: str, options: dict[str, Any]) -> "Detector":
         if tag not in entries()[name].tags:
             raise unknown(f"weights of {name}", tag, [*entries()[name].tags, "untrained"])
         return detector_class(name).published(tag, **options)
+    if not tag and name in shipped_names():
+        return _from_folder(SHIPPED / name, options)
     if not tag and detector_class(name).learns:
         tags = "".join(f"{name}.{tag}, " for tag in entries()[name].tags)
-        raise UserError(f"{name} has no default weights; use {tags}a folder from `forgeryzoo fit`, or {name}.untrained")
+        raise UserError(
+            f"{name} comes without trained weights; use {tags}a folder from `forgeryzoo fit`, or {name}.untrained"
+        )
     import torch
 
     with torch.random.fork_rng(devices=[]):

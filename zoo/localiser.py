@@ -87,7 +87,8 @@ class Localiser(Detector):
     def calibrate(self, data: ForgeryDataModule) -> None:
         """Training crops hold far more tampering than pages do, so 0.5 is first moved to where it serves pages."""
         self.map_offset.zero_()
-        examples = track(data.calibration_examples(data.samples("val"), forged=True), "Calibrating the map")
+        localised = [sample for sample in data.samples("val") if sample.localised]
+        examples = track(data.calibration_examples(localised, forged=True), "Calibrating the map")
         maps = ((Localiser.analyse(self, [e.page])[0].heatmap, e.mask) for e in examples if e.mask is not None)
         self.map_offset.fill_(best_map_offset(maps))  # type: ignore[arg-type]
         super().calibrate(data)

@@ -4,7 +4,7 @@ from torch import nn
 
 
 def add_lora(backbone: nn.Module, layers: str, rank: int, alpha: float) -> None:
-    """Adapt the linear layers whose names match the pattern, and freeze everything else."""
+    """Adapt the layers whose names match the pattern, and freeze everything else."""
     from peft import LoraConfig, inject_adapter_in_model
 
     inject_adapter_in_model(LoraConfig(r=rank, lora_alpha=alpha, target_modules=layers), backbone)

@@ -1,7 +1,7 @@
 """What a detector says of one page."""
 
 import functools
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import cv2
@@ -48,6 +48,18 @@ class Prediction:
             score = float(self.heatmap[inside][labels[inside] == label].mean())
             regions.append(Region((left, top, left + width, top + height), area, score))
         return regions
+
+    def summary(self) -> dict[str, Any]:
+        """All but the map, as JSON values."""
+        verdict = {"score": self.score, "threshold": self.threshold, "forged": self.forged}
+        details = {"details": self.details} if self.details else {}
+        return verdict | {"regions": [asdict(region) for region in self.regions]} | details
+
+    def heatmap_png(self) -> bytes | None:
+        """The map in 8 bits, at full size."""
+        if self.heatmap is None:
+            return None
+        return cv2.imencode(".png", cv2.convertScaleAbs(self.heatmap, alpha=255))[1].tobytes()
 
 
 def peak_score(heatmap: np.ndarray) -> float:

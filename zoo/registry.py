@@ -3,6 +3,7 @@
 import importlib
 from dataclasses import dataclass
 from importlib.metadata import entry_points
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..datamodules.errors import UserError, choose
@@ -11,6 +12,8 @@ if TYPE_CHECKING:
     from .detector import Detector
 
 ENTRY_POINT_GROUP = "forgeryzoo.detectors"
+SHIPPED = Path(__file__).parent / "shipped"
+"""A weights folder for each detector that comes trained."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,10 @@ def entries() -> dict[str, Entry]:
 
 def names() -> list[str]:
     return list(entries())
+
+
+def shipped_names() -> list[str]:
+    return [name for name in _BUILT_IN if (SHIPPED / name).is_dir()]
 
 
 def detector_class(name: str) -> type["Detector"]:

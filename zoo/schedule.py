@@ -8,9 +8,16 @@ from lightning.pytorch.callbacks import Timer
 _FINAL_SHARE = 0.05
 
 
+def timers(trainer: Trainer) -> list[Timer]:
+    return [callback for callback in trainer.callbacks if isinstance(callback, Timer)]  # type: ignore[attr-defined]
+
+
 def _timer(trainer: Trainer) -> Timer | None:
-    timers = (callback for callback in trainer.callbacks if isinstance(callback, Timer))  # type: ignore[attr-defined]
-    return next((timer for timer in timers if timer.time_remaining() is not None), None)
+    return next((timer for timer in timers(trainer) if timer.time_remaining() is not None), None)
+
+
+def minutes_trained(trainer: Trainer) -> float:
+    return round(timers(trainer)[0].time_elapsed() / 60, 1)
 
 
 def work_left(trainer: Trainer) -> dict[str, float]:

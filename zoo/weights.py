@@ -28,6 +28,8 @@ class Card:
     licence: str = "unspecified"
     recipe: dict[str, Any] | None = None
     training: dict[str, Any] | None = None
+    about: dict[str, Any] = field(default_factory=dict)
+    """For people: the texts `purpose`, `data` and `limits`, and measured `scores`."""
     sources: list[str] = field(default_factory=list)
     """Content hashes of the training and validation images and their sources."""
 

@@ -1,6 +1,5 @@
 """The leaderboard as one HTML file with everything inside it."""
 
-import base64
 import functools
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,16 +8,12 @@ from typing import Any
 import jinja2
 import yaml
 
-from ..overlay import example_path, merit, pick_examples
+from ..overlay import data_uri, example_path, merit, pick_examples
 from ..ranking import Board, Row
 from ..tables import brief_metrics, heading, interval, number
 from .plots import board_plots
 
 _HERE = Path(__file__).parent
-
-
-def _data_uri(content: bytes, kind: str) -> str:
-    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
 def _examples(row: Row, paths: dict[int, Path]) -> list[dict[str, str]]:
@@ -32,7 +27,7 @@ def _examples(row: Row, paths: dict[int, Path]) -> list[dict[str, str]]:
                     break
                 caption = "{}: {} {:.2f}".format(kind.capitalize(), *merit(record))
                 found.append(
-                    {"id": record["id"], "caption": caption, "uri": _data_uri(picture.read_bytes(), "image/jpeg")}
+                    {"id": record["id"], "caption": caption, "uri": data_uri(picture.read_bytes(), "image/jpeg")}
                 )
     return found
 
@@ -68,7 +63,7 @@ def render_site(boards: Sequence[Board], paths: dict[int, Path]) -> str:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_HERE), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    templates.filters.update(heading=heading, number=number, interval=interval, data_uri=_data_uri)
+    templates.filters.update(heading=heading, number=number, interval=interval, data_uri=data_uri)
     return templates.get_template("index.html").render(
         boards=boards,
         brief_metrics=brief_metrics,

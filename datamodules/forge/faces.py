@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from .forger import Donor, Edit, Forger, blend
+from .forger import Donor, Edit, Forger
+from .painting import blend
 
 
 def _skin(pixels: np.ndarray) -> np.ndarray | None:

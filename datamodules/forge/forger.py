@@ -4,10 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import ClassVar, TypeVar
 
-import cv2
 import numpy as np
-
-from ..page import Box
 
 T = TypeVar("T")
 Donor = Callable[[], np.ndarray]
@@ -18,34 +15,40 @@ Edit = tuple[np.ndarray, np.ndarray]
 
 class Forger(ABC):
     kinds: ClassVar[tuple[str, ...]]
+    """What `forge` makes by default."""
     slow_kinds: ClassVar[tuple[str, ...]] = ()
+    """Those that download and run a network, and so are never made during training."""
     needs: ClassVar[str]
     """What a picture must show, for the message when it does not."""
+
+    @property
+    def all_kinds(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.kinds + self.slow_kinds))
+
+    @property
+    def quick_kinds(self) -> tuple[str, ...]:
+        return tuple(kind for kind in self.kinds if kind not in self.slow_kinds)
 
     @abstractmethod
     def edit(self, pixels: np.ndarray, kind: str, rng: np.random.Generator, donor: Donor) -> Edit | None:
         """None if the picture offers nothing to edit. `pixels` is left as it is."""
 
-    def quick_edit(self, pixels: np.ndarray, rng: np.random.Generator, donor: Donor) -> Edit | None:
-        """An edit of any kind that is fast enough to make during training."""
-        return self.edit(pixels, pick(rng, [kind for kind in self.kinds if kind not in self.slow_kinds]), rng, donor)
+    def quick_kind(self, rng: np.random.Generator) -> str:
+        return pick(rng, self.quick_kinds)
 
-    def excerpt(self, pixels: np.ndarray, rng: np.random.Generator) -> Box:
-        """The part worth forging when only training crops are wanted."""
-        return 0, 0, pixels.shape[1], pixels.shape[0]
+    def excerpt(self, pixels: np.ndarray, side: int, rng: np.random.Generator, vary: bool) -> np.ndarray:
+        """A part worth forging, about `side` across. With `vary`, as if captured in some other way."""
+        return pixels
 
 
 def pick(rng: np.random.Generator, options: Sequence[T]) -> T:
     return options[int(rng.integers(len(options)))]
 
 
-def blend(pixels: np.ndarray, content: np.ndarray, mask: np.ndarray, feather: float) -> np.ndarray:
-    """Lay `content` over `pixels` inside the mask, fading inwards over `feather` pixels."""
-    depth = cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, 3)
-    alpha = np.minimum(depth / max(feather, 0.9), 1)[..., None]
-    return np.rint(pixels + alpha * (content.astype(np.float32) - pixels)).clip(0, 255).astype(np.uint8)
-
-
-def add_grain(pixels: np.ndarray, deviation: float, rng: np.random.Generator) -> np.ndarray:
-    grain = deviation * rng.standard_normal((*pixels.shape[:2], 1), np.float32)
-    return np.rint(pixels + grain).clip(0, 255).astype(np.uint8)
+def around(pixels: np.ndarray, centre: Sequence[int], side: int) -> np.ndarray:
+    """A square near a (row, column), on the JPEG grid so that the source's own compression stays aligned."""
+    top, left = (
+        min(max(int(middle) - side // 2, 0), max(length - side, 0)) // 16 * 16
+        for middle, length in zip(centre, pixels.shape, strict=False)
+    )
+    return np.ascontiguousarray(pixels[top : top + side, left : left + side])

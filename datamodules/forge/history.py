@@ -2,30 +2,47 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
-from ..jpeg import compress, encode
+from ..jpeg import Quality, compress, encode
 from ..page import Page
+
+
+def _quality(rng: np.random.Generator, lowest: int, highest: int) -> Quality:
+    """Mostly libjpeg's table. Scanners, cameras and editors have their own, so some are made up."""
+    quality = int(rng.integers(lowest, highest + 1))
+    if rng.random() < 0.75:
+        return quality
+    rise = (np.add.outer(np.arange(8), np.arange(8)) / 14) ** rng.uniform(0.7, 2)
+    steps = (101 - quality) / 50 * (12 + rng.uniform(15, 130) * np.minimum(rise, rng.uniform(0.3, 1)))
+    return tuple((steps * rng.uniform(0.9, 1.1, (8, 8))).round().clip(1, 255).astype(int).ravel().tolist())
 
 
 @dataclass(frozen=True)
 class History:
-    before: int | None
-    """JPEG quality of the file that the forger opens; None for the source as it is."""
-    after: int | None
-    """JPEG quality at which the result is saved; None for PNG."""
+    before: tuple[tuple[Quality, int, int], ...]
+    """What the file that the forger opens went through: each a quality, and its grid's shift down and across."""
+    after: Quality | None
+    """How the result is saved; None for PNG."""
     subsampling: int
 
     @classmethod
     def draw(cls, rng: np.random.Generator) -> "History":
+        count = rng.choice(3, p=(0.2, 0.68, 0.12))
+        shifts = [rng.integers(8, size=2) * (rng.random() < chance) for chance in (0.7, 0.05)][2 - count :]
+        lowest = rng.choice([70, 85, 97], p=(0.3, 0.4, 0.3))
         return cls(
-            before=int(rng.integers(60, 96)) if rng.random() < 0.75 else None,
-            after=int(rng.integers(80, 101)) if rng.random() < 0.75 else None,
+            before=tuple((_quality(rng, 55, 95), int(down), int(across)) for down, across in shifts),
+            after=_quality(rng, lowest, 100) if rng.random() < 0.8 else None,
             subsampling=int(rng.choice([0, 2])),
         )
 
     def received(self, pixels: np.ndarray) -> np.ndarray:
-        return compress(pixels, self.before).pixels
+        for quality, down, across in self.before:
+            padded = cv2.copyMakeBorder(pixels, down, 0, across, 0, cv2.BORDER_REPLICATE)
+            pixels = np.ascontiguousarray(compress(padded, quality).pixels[down:, across:])
+        return pixels
 
     def saved(self, pixels: np.ndarray) -> Page:
         return compress(pixels, self.after, self.subsampling)

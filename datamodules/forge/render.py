@@ -1,11 +1,12 @@
-"""Made-up receipts and forms that look scanned, so that no data set is needed."""
+"""Made-up receipts, forms and statements, scanned or born digital, so that no data set is needed."""
 
 import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
 from . import text
-from .forger import add_grain, pick
+from .forger import pick
+from .painting import add_grain, smooth_field, to_bytes
 
 _OVERSAMPLING = 2
 
@@ -76,16 +77,36 @@ def _form(rng: np.random.Generator) -> Image.Image:
     return sheet.image
 
 
+def _statement(rng: np.random.Generator) -> Image.Image:
+    sheet = _Sheet(int(rng.integers(620, 760)), int(rng.integers(560, 700)), rng)
+    sheet.write(0.05, _phrase(rng, 3).title(), scale=1.2)
+    sheet.advance(2.5)
+    columns, scale = np.linspace(0.3, 0.96, rng.integers(4, 6)), rng.uniform(0.55, 0.85)
+    ruled, shade, top, row = rng.random() < 0.7, int(rng.choice([0, 15, 35])), sheet.y, 0
+    while sheet.has_room(3):
+        band = 0.04 * sheet.image.width, sheet.y, 0.96 * sheet.image.width, sheet.y + 1.9 * scale * sheet.size
+        sheet.pen.rectangle(band, shade * (row := 1 - row), 200 if ruled else None, _OVERSAMPLING)
+        sheet.advance(0.35 * scale)
+        sheet.write(0.05, _date(rng), scale=scale)
+        for right in columns[1:]:
+            sheet.write(right - 0.015, text.any_word(rng, int(rng.integers(3, 8))), "ra", scale)
+        sheet.advance(1.55 * scale)
+    for x in columns[:-1] * sheet.image.width if ruled else ():
+        sheet.pen.line((x, top, x, sheet.y), 200, _OVERSAMPLING)
+    return sheet.image
+
+
 def render_page(rng: np.random.Generator) -> np.ndarray:
     """(H, W, 3) uint8."""
-    printed = (_receipt if rng.random() < 0.6 else _form)(rng)
+    layout = pick(rng, (_receipt, _receipt, _form, _statement))
+    printed = layout(rng)
+    if layout is not _receipt and rng.random() < 0.5:
+        coverage = np.asarray(printed.reduce(_OVERSAMPLING), np.float32)[..., None] / 255
+        return to_bytes(255 + coverage * (rng.uniform(0, [30, 50, 110]) - 255))
     scanned = printed.rotate(rng.normal(0, 0.4), Image.Resampling.BILINEAR).reduce(_OVERSAMPLING)
     alpha = cv2.GaussianBlur(np.asarray(scanned, np.float32) / 255, (0, 0), rng.uniform(0.4, 0.8))
-
-    def uneven(cells: int, depth: float) -> np.ndarray:
-        field = 1 - depth * rng.random((cells, cells), np.float32)
-        return cv2.resize(field, scanned.size, interpolation=cv2.INTER_CUBIC)[..., None]
-
-    paper = (rng.uniform(225, 250) - rng.uniform(0, [2, 5, 12])) * uneven(4, 0.04)
+    alpha *= 1 - 0.2 * smooth_field(alpha.shape, 24, rng)
+    light = 1 - 0.04 * smooth_field(alpha.shape, 4, rng)[..., None]
+    paper = (rng.uniform(225, 250) - rng.uniform(0, [2, 5, 12])) * light
     colour = rng.uniform(10, 70) + rng.uniform(0, [5, 5, 25])
-    return add_grain(paper + alpha[..., None] * uneven(24, 0.2) * (colour - paper), rng.uniform(1.5, 4), rng)
+    return add_grain(paper + alpha[..., None] * (colour - paper), rng.uniform(1.5, 4), rng)

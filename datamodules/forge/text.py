@@ -4,28 +4,35 @@ import functools
 import importlib.util
 import string
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from PIL import ImageFont
 
-# Matplotlib ships these, so every machine draws the same letters.
+# Matplotlib and Pillow ship these, so every machine draws the same letters.
 FONTS = (
     "DejaVuSansMono",
     "DejaVuSansMono-Bold",
     "DejaVuSans",
     "DejaVuSans-Bold",
+    "DejaVuSans-Oblique",
     "DejaVuSerif",
     "DejaVuSerif-Bold",
     "STIXGeneral",
     "STIXGeneralBol",
+    "STIXGeneralItalic",
+    "cmb10",
     "cmtt10",
     "cmss10",
     "cmr10",
+    "Aileron",
 )
 
 
-@functools.cache
+@functools.lru_cache(2048)
 def font(name: str, size: int) -> ImageFont.FreeTypeFont:
+    if name == "Aileron":
+        return cast(ImageFont.FreeTypeFont, ImageFont.load_default(size))
     package = importlib.util.find_spec("matplotlib")
     assert package and package.origin
     path = Path(package.origin).parent / "mpl-data" / "fonts" / "ttf" / f"{name}.ttf"

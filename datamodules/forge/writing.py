@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -12,9 +13,7 @@ from ..errors import FileError, UserError, choose, unknown
 from ..files import PathLike, write_file
 from ..groups import group_by_pattern
 from ..jpeg import encode
-from ..layouts import open_data, recognise
-from ..layouts.own import IMAGE_FOLDERS, authentic_pages
-from ..layouts.tree import Tree
+from ..layouts import open_pictures
 from ..manifest import Manifest
 from ..progress import log, tracked_map
 from ..reading import read_page
@@ -36,16 +35,6 @@ def _render_sources(count: int, out: Path, seed: int) -> Path:
 
     list(tracked_map(write, range(count), "Rendering"))
     return out / "sources"
-
-
-def _authentic_sources(source: Path) -> Manifest:
-    """A labelled set gives its authentic samples; in any other folder every picture is taken as authentic."""
-    if not source.is_dir() or recognise(source, depth=0):
-        labelled = open_data(source)
-        return Manifest(labelled.name, [sample for sample in labelled.samples if not sample.forged])
-    tree = Tree(source.resolve())
-    tree = Tree(tree.folder(*IMAGE_FOLDERS) or tree.root)
-    return Manifest.collect(source.resolve().name, authentic_pages(tree, tree.images(), []))
 
 
 class _Job:
@@ -113,41 +102,44 @@ class _Job:
 
 
 def forge_data(
-    source: PathLike,
+    source: PathLike | Manifest,
     kind: str,
     out: PathLike,
     *,
     variants: int = 2,
     edits: Sequence[str] | None = None,
+    quick: bool = False,
     group_by: str | None = None,
     seed: int = 0,
 ) -> Manifest:
     """Write `variants` forgeries of each authentic picture, with twins, masks and `manifest.jsonl`.
 
-    `source` is a folder, a data set, or `render:N` for N made-up pages.
+    `source` is a folder, a data set, or `render:N` for N made-up pages. `quick` leaves out the edits
+    that need a download.
     """
     forger, out = choose("kind", kind, FORGERS), Path(out).resolve()
     for edit in edits or ():
-        if edit not in forger.kinds:
-            raise unknown(f"edit for {kind}", edit, forger.kinds)
+        if edit not in forger.all_kinds:
+            raise unknown(f"edit for {kind}", edit, forger.all_kinds)
     if out.exists() and any(out.iterdir()):
         raise FileError(out, "is not empty; choose a new folder")
-    if rendered := re.fullmatch(r"render:(\d+)", str(source)):
+    if rendered := isinstance(source, str) and re.fullmatch(r"render:(\d+)", source):
         if kind != "documents":
-            raise UserError("render:N draws receipts and forms; use it with --kind documents")
+            raise UserError("render:N draws documents; use it with --kind documents")
         source = _render_sources(int(rendered[1]), out, seed)
-    sources = _authentic_sources(Path(source))
+    opened = open_pictures(source)
+    sources = Manifest(opened.name, [replace(sample) for sample in opened.samples if not sample.forged])
     if not sources.samples:
-        raise FileError(source, "holds no authentic pictures")
+        raise FileError(opened.name, "holds no authentic pictures")
     if group_by:
         group_by_pattern(sources.samples, group_by)
-    job = _Job(sources.samples, out, forger, edits or forger.kinds, variants, seed)
+    job = _Job(sources.samples, out, forger, edits or (forger.quick_kinds if quick else forger.kinds), variants, seed)
     batches = tracked_map(job, range(len(sources)), "Forging")
     name = f"{'rendered' if rendered else sources.name}-forged"
     manifest = Manifest.collect(name, (entry for batch in batches for entry in batch), synthetic=True)
     for problem in manifest.problems:
         log.warning("%s", problem)
     if not manifest.samples:
-        raise FileError(source, "none of its pictures could be forged")
+        raise FileError(opened.name, "none of its pictures could be forged")
     manifest.save(out / "manifest.jsonl")
     return manifest

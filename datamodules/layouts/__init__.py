@@ -96,3 +96,14 @@ def open_data(data: PathLike | Manifest) -> Manifest:
         raise FileError(path, f"holds no usable samples{cause}")
     manifest.public_set = layout.name if layout and layout.offered_at else None
     return manifest
+
+
+def open_pictures(data: PathLike | Manifest) -> Manifest:
+    """A data set or, from a folder in no known layout, every picture in it as authentic."""
+    if isinstance(data, Manifest) or not Path(data).is_dir() or recognise(Path(data)):
+        return open_data(data)
+    root = Path(data).resolve()
+    tree = Tree(Tree(root).folder(*own.IMAGE_FOLDERS) or root)
+    if not (images := tree.images()):
+        raise FileError(data, "holds no images or PDFs")
+    return Manifest.collect(root.name, own.authentic_pages(tree, images, []))

@@ -8,6 +8,8 @@ from ...datamodules.errors import UserError
 
 _MODEL = "NAME, NAME.TAG, a weights folder or hf:OWNER/REPO; options may follow as @key=value,..."
 _DATA = "a manifest, a folder in a known layout, or a public set's name"
+_KINDS = ("documents", "photos", "faces")
+_GROUP_BY = "the part of a file's name that names its source, such as '^\\d+'"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -37,26 +39,29 @@ def _add_inference(command: argparse.ArgumentParser) -> None:
     command.add_argument("--judge", metavar="MODEL", help="for predicted context: clip, or a vision-language model")
 
 
+def _add_splitting(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--group-by", metavar="REGEX", help=_GROUP_BY)
+    command.add_argument("--resplit", action="store_true", help="ignore the set's own splits")
+    command.add_argument("--seed", type=_count)
+
+
 def _add_data_commands(add: Any) -> None:
-    group_by = {"metavar": "REGEX", "help": "the part of a file's name that names its source, such as '^\\d+'"}
     forge = add("forge", "Make forgeries with exact masks and authentic twins")
     forge.add_argument("source", metavar="SOURCE", help="authentic pictures, or render:N for N made-up pages")
-    forge.add_argument("--kind", required=True, choices=("documents", "photos", "faces"))
+    forge.add_argument("--kind", required=True, choices=_KINDS)
     forge.add_argument("--out", required=True, metavar="DIR")
     forge.add_argument("--variants", type=_positive, metavar="N", help="forgeries of each picture (2)")
     forge.add_argument("--edits", nargs="+", metavar="EDIT", help="only these kinds of edit")
-    forge.add_argument("--group-by", **group_by)
+    forge.add_argument("--group-by", metavar="REGEX", help=_GROUP_BY)
     forge.add_argument("--seed", type=_count)
 
     split = add("split", "Write a grouped, stratified split")
     split.add_argument("data", metavar="DATA", help=_DATA)
     split.add_argument("--out", required=True, metavar="MANIFEST")
     split.add_argument("--shares", nargs=3, type=float, metavar=("TRAIN", "VAL", "TEST"), help="(70 15 15)")
-    split.add_argument("--group-by", **group_by)
-    split.add_argument("--resplit", action="store_true", help="ignore the set's own splits")
     split.add_argument("--pool", metavar="DIR", help="add the forgeries' authentic sources, found in this folder")
     split.add_argument("--masks-from-pairs", action="store_true", help="derive missing masks from the sources")
-    split.add_argument("--seed", type=_count)
+    _add_splitting(split)
 
     audit = add("audit", "Find broken files, duplicates, leaks and shortcuts")
     audit.add_argument("data", nargs="+", metavar="DATA", help=_DATA)
@@ -91,19 +96,39 @@ def _add_scoring_commands(add: Any) -> None:
     leaderboard.add_argument("--no-examples", action="store_false", dest="examples", help="for private data")
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="forgeryzoo", description="Train, compare and run forgery detectors.")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+def _add_training_commands(add: Any) -> None:
+    finetune = add("finetune", "Adapt a model to your data, and say whether it got better")
+    finetune.add_argument("model", metavar="MODEL", help=_MODEL)
+    finetune.add_argument("data", metavar="DATA", help=f"{_DATA}; or a folder of authentic images")
+    finetune.add_argument("--out", required=True, metavar="DIR")
+    finetune.add_argument("--minutes", type=float, metavar="N", help="of training, at most (10)")
+    finetune.add_argument("--steps", type=_positive, metavar="N", help="of training, at most")
+    finetune.add_argument("--train", choices=("all", "head", "lora"), help="which weights may change (all)")
+    finetune.add_argument("--kind", choices=_KINDS, help="forge the authentic images as these (if need be)")
+    finetune.add_argument("--learning-rate", type=float, metavar="R", help="(a share of the model's own)")
+    finetune.add_argument("--batch-size", type=_positive, metavar="N", help="(8)")
+    _add_splitting(finetune)
 
-    def add(name: str, summary: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=summary, description=summary)
+    fit = add("fit", "Train from a recipe")
+    fit.epilog = "Other options override the recipe: --data.path DATA, --model.crop 256, --trainer.devices 2."
+    fit.epilog += " --print_config shows them all."
+    fit.add_argument("--config", required=True, metavar="RECIPE", help="a YAML file, or a name from `forgeryzoo list`")
+    fit.add_argument("--out", metavar="DIR", help="(runs/RECIPE)")
+    fit.add_argument("--licence", metavar="TEXT", help="for the weights' card")
+    fit.add_argument("--compile", action=argparse.BooleanOptionalAction, help="(for long runs on CUDA)")
+    fit.add_argument("--wandb", nargs="?", const="forgeryzoo", metavar="PROJECT")
 
-    demo = add("demo", "Forge, train and compare on made-up receipts")
-    demo.add_argument("--out", metavar="DIR", help="(demo)")
-    demo.add_argument("--seconds", type=_positive, metavar="N", help="of training")
-    add("list", "Name the detectors, recipes, protocols and suites")
+    export = add("export", "Write a model as ONNX or a weights folder, or push it to the Hub")
+    export.add_argument("model", metavar="MODEL", help=_MODEL)
+    export.add_argument("--out", required=True, metavar="FILE.onnx|DIR|hf:OWNER/REPO")
+    export.add_argument("--size", type=_positive, metavar="PIXELS", help="an ONNX window's side (the model's own)")
+    export.add_argument("--half", action="store_true", help="store weights as float16")
+    export.add_argument("--results", nargs="+", metavar="DIR", help="put the model's scores on its card")
+    export.add_argument("--public", action="store_true", help="a new Hub repository is otherwise private")
 
-    predict = add("predict", "Judge images and PDFs")
+
+def _add_prediction_commands(add: Any) -> None:
+    predict = add("predict", "Judge images and PDFs, and write a report")
     predict.add_argument("model", metavar="MODEL", help=_MODEL)
     predict.add_argument("paths", nargs="+", metavar="PATH", help="files or folders")
     predict.add_argument("--out", required=True, metavar="DIR")
@@ -113,21 +138,28 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("--device", help="such as cpu or cuda:1")
     _add_inference(predict)
 
-    _add_data_commands(add)
-    fit = add("fit", "Train from a recipe")
-    fit.epilog = "Other options override the recipe: --data.path DATA, --model.crop 256, --trainer.devices 2."
-    fit.epilog += " --print_config shows them all."
-    fit.add_argument("--config", required=True, metavar="RECIPE", help="a YAML file, or a name from `forgeryzoo list`")
-    fit.add_argument("--out", metavar="DIR", help="(runs/RECIPE)")
-    fit.add_argument("--licence", metavar="TEXT", help="for the weights' card")
-    fit.add_argument("--compile", action=argparse.BooleanOptionalAction, help="(for long runs on CUDA)")
-    fit.add_argument("--wandb", nargs="?", const="forgeryzoo", metavar="PROJECT")
-    _add_scoring_commands(add)
+    serve = add("serve", "Run an upload page and a JSON API")
+    serve.add_argument("--models", nargs="+", metavar="MODEL", help="(the shipped ones and ela)")
+    serve.add_argument("--host", metavar="ADDRESS", help="(127.0.0.1, so only this machine can reach it)")
+    serve.add_argument("--port", type=_count, metavar="N", help="(8000)")
+    serve.add_argument("--max-mb", type=_positive, metavar="MB", help="the largest upload (50)")
+    serve.add_argument("--queue", type=_positive, metavar="N", help="uploads at once; more get 503 (4)")
+    serve.add_argument("--device", help="such as cpu or cuda:1")
 
-    export = add("export", "Write a localizer's network as ONNX")
-    export.add_argument("model", metavar="MODEL", help=_MODEL)
-    export.add_argument("--out", required=True, metavar="FILE")
-    export.add_argument("--size", type=_positive, metavar="PIXELS", help="the window's side (the model's own)")
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="forgeryzoo", description="Train, compare and run forgery detectors.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def add(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary)
+
+    demo = add("demo", "Compare the shipped weights on made-up documents")
+    demo.add_argument("--out", metavar="DIR", help="(demo)")
+    demo.add_argument("--pages", type=_positive, metavar="N", help="(24)")
+    add("list", "Name the detectors, recipes, protocols and suites")
+    for add_group in (_add_prediction_commands, _add_scoring_commands, _add_training_commands, _add_data_commands):
+        add_group(add)
     return parser
 
 

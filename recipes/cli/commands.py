@@ -10,21 +10,20 @@ from .terminal import print_audit, print_boards, print_table
 def run_list() -> None:
     from ...benchmarks.protocols import PROTOCOLS
     from ...benchmarks.suites import SUITES
-    from ...zoo.registry import entries
+    from ...zoo.registry import entries, shipped_names
     from ..catalogue import RECIPES
 
-    rows = [
-        [name, entry.summary, ", ".join([*entry.tags, "untrained"]) if entry.learns else "needs none"]
-        for name, entry in entries().items()
-    ]
+    rows = []
+    for name, entry in entries().items():
+        weights = [*(["shipped"] if name in shipped_names() else []), *entry.tags, "untrained"]
+        rows.append([name, entry.summary, ", ".join(weights) if entry.learns else "needs none"])
     print_table("Detectors", ["Name", "Finds", "Weights"], rows)
     print(f"Recipes: {', '.join(RECIPES)}\nProtocols: {', '.join(PROTOCOLS)}\nSuites: {', '.join(SUITES)}")
 
 
-def run_demo(**options: Any) -> None:
-    boards, page = recipes.demo(**options)
-    print_boards(boards)
-    print(f"Leaderboard: {page}")
+def run_demo(out: str = "demo", **options: Any) -> None:
+    print_boards(recipes.demo(out, **options))
+    print(f"Leaderboard: {out}/site/index.html\nReport: {out}/predictions/report.html")
 
 
 def run_forge(**options: Any) -> None:
@@ -53,6 +52,12 @@ def run_fit(**options: Any) -> None:
     recipes.fit(**options)
 
 
+def run_finetune(**options: Any) -> None:
+    outcome = recipes.finetune(**options)
+    print_boards([outcome.board])
+    print(f"{outcome.verdict}\nModel: {options['out']}\nCurves: {options['out']}/curves.png")
+
+
 def run_benchmark(**options: Any) -> None:
     results = benchmarks.benchmark(**options)
     print_boards(benchmarks.rank(results))
@@ -65,13 +70,14 @@ def run_leaderboard(**options: Any) -> None:
 
 def run_predict(**options: Any) -> int:
     counts = recipes.predict(**options)
-    print(f"{counts['forged']} forged, {counts['authentic']} authentic, {counts['error']} unreadable", end=": ")
-    print(f"{options['out']}/predictions.jsonl")
+    print(f"{counts['forged']} forged, {counts['authentic']} authentic, {counts['error']} unreadable")
+    print(f"Report: {options['out']}/report.html\nLines: {options['out']}/predictions.jsonl")
     return 1 if counts["error"] else 0
 
 
-def run_export(model: str, **options: Any) -> None:
-    from ...zoo.export import export_onnx
+def run_serve(**options: Any) -> None:
+    recipes.serve(**options)
 
-    gap = export_onnx(zoo.load(model, device="cpu", precision="float32"), **options)
-    print(f"Wrote {options['out']}; ONNX Runtime agrees with PyTorch within {gap:.1e}")
+
+def run_export(**options: Any) -> None:
+    print(recipes.export(**options))

@@ -2,14 +2,13 @@ import copy
 import csv
 import json
 import os
-import shutil
 
 import numpy as np
 import pytest
 
 from forgeryzoo.benchmarks import benchmark, leaderboard, read_result
 from forgeryzoo.datamodules import FileError, load_example, open_data
-from helpers import plain_set, put, results_in, run
+from helpers import browser_page, needs_browser, plain_set, put, results_in, run
 
 HOSTILE = ["<script>alert(1)</script>", "=1+1", r"[red]\input{x}|$a_b$"]
 
@@ -99,18 +98,10 @@ def test_papers_figures_stand_apart(tmp_path):
     assert "FFDN 0.238" in cited and "FFDN" not in measured
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+@needs_browser
 @pytest.mark.parametrize("width", [1280, 375])
 def test_the_site_in_a_browser_without_a_network(scored, boards, width):
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
-        page, events = browser.new_context(offline=True, viewport={"width": width, "height": 800}).new_page(), []
-        for event in ("dialog", "pageerror", "console"):
-            page.on(event, lambda found: events.append(found))
-        page.on("request", lambda request: request.url.startswith(("file:", "data:")) or events.append(request))
-        page.goto((scored / "site" / "index.html").as_uri())
+    with browser_page(width, (scored / "site" / "index.html").as_uri()) as page:
         table = page.locator("table.scores").first
         assert table.locator("tbody th").all_text_contents() == [row.name for row in boards[0].rows]
         for _ in range(2):
@@ -118,10 +109,6 @@ def test_the_site_in_a_browser_without_a_network(scored, boards, width):
         assert table.locator("tbody th").first.text_content() == "all-forged"
         captions = " ".join(page.locator(".plots figcaption").all_text_contents())
         assert all(plot in captions for plot in ("ROC", "Precision", "mask size", "Robustness: jpeg", "over gamma"))
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert events == []
-        browser.close()
 
 
 def test_wandb_gets_metrics_tables_and_overlays(receipts, tmp_path):

@@ -4,7 +4,7 @@ import pytest
 
 from forgeryzoo.datamodules import FileError, forge_data, load_example, open_data
 from forgeryzoo.datamodules.forge import FORGERS
-from forgeryzoo.datamodules.forge.forger import add_grain
+from forgeryzoo.datamodules.forge.painting import add_grain
 from forgeryzoo.datamodules.forge.render import render_page
 from forgeryzoo.datamodules.jpeg import START_OF_SCAN, segments
 from helpers import picture, put
@@ -23,7 +23,7 @@ PICTURES = {
 EDITS = [
     pytest.param(kind, edit, marks=[pytest.mark.downloads] if edit in forger.slow_kinds else [])
     for kind, forger in FORGERS.items()
-    for edit in forger.kinds
+    for edit in forger.all_kinds
 ]
 
 

@@ -1,35 +1,24 @@
-import csv
-import io
 import json
 import os
 import shutil
 import subprocess
 import sys
 import time
-import zipfile
 
-import numpy as np
 import pytest
 import yaml
-from PIL import Image
 
 from forgeryzoo import zoo
 from forgeryzoo.datamodules import open_data
 from forgeryzoo.recipes.catalogue import RECIPES
 from forgeryzoo.zoo.registry import detector_class
-from helpers import COMMAND, ROOT, box_mask, encoded, picture, put, results_in, run
-
-SHORT = "--trainer.max_steps=2", "--data.batch_size=4", "--data.validation_pages=2", "--data.workers=0"
+from helpers import COMMAND, ROOT, SHORT, put, results_in, run
 
 
 def small(name):
     return [
         f"--model.{key}={json.dumps(value).strip(chr(34))}" for key, value in detector_class(name).test_options.items()
     ]
-
-
-def lines_of(folder):
-    return [json.loads(line) for line in (folder / "predictions.jsonl").read_text().splitlines()]
 
 
 def test_list_names_everything_and_imports_nothing_heavy():
@@ -42,7 +31,12 @@ def test_every_recipe_trains_and_one_command_compares_them_all(receipts, tmp_pat
     for recipe in RECIPES:
         name = next(name for name in zoo.names() if recipe.startswith(name))
         unfetched = {"diffnet-published": ["trunk", "blocks"], "edger-full": ["encoder"]}.get(recipe, [])
-        overrides = *SHORT, *small(name), *(f"--model.pretrained_{part}=null" for part in unfetched)
+        overrides = (
+            *SHORT,
+            *small(name),
+            "--data.weights=null",
+            *(f"--model.pretrained_{part}=null" for part in unfetched),
+        )
         printed = cli("fit", "--config", recipe, f"--data.path={receipts}", *overrides, "--out", tmp_path / recipe)
         assert "step 2  validation" in printed.err
         card = json.loads((tmp_path / recipe / "card.json").read_text())
@@ -86,49 +80,6 @@ def test_killed_training_resumes_and_finished_weights_are_kept(receipts, tmp_pat
     assert "already holds trained weights" in refused(*arguments)
 
 
-def test_predict_gives_every_page_or_error_a_line(tmp_path, cli):
-    put(tmp_path / "in" / "a" / "scan.jpg", picture(0))
-    put(tmp_path / "in" / "b" / "scan.jpg", picture(1, (30, 20)))
-    put(tmp_path / "in" / "two.pdf", picture(2), save_all=True, append_images=[Image.fromarray(picture(3))])
-    bad = {"empty.png": b"", "cut.jpg": encoded(picture(), "JPEG")[:800], "words.jpg": b"hello"}
-    named = [*(put(tmp_path / name, content) for name, content in bad.items()), tmp_path / "absent.png"]
-    printed = cli("predict", "ela", tmp_path / "in", *named, "--out", tmp_path / "in" / "out", status=1)
-    lines = lines_of(tmp_path / "in" / "out")
-    assert [line["page"] if "score" in line else None for line in lines] == [1, 1, 1, 2, None, None, None, None]
-    assert (
-        [line.partition(": ")[0] for line in printed.err.splitlines()]
-        == [line["image"] for line in lines[4:]]
-        == list(map(str, named))
-    )
-    for line in lines[:4]:
-        expected = zoo.load("ela").detect(line["image"], line["page"])
-        assert (line["score"], line["forged"], len(line["regions"])) == (
-            expected.score,
-            expected.forged,
-            len(expected.regions),
-        )
-        np.testing.assert_allclose(
-            np.asarray(Image.open(tmp_path / "in" / "out" / line["heatmap"])) / 255, expected.heatmap, atol=0.002
-        )
-    cli("predict", "ela", tmp_path / "in", "--out", tmp_path / "in" / "out")
-    assert len(lines_of(tmp_path / "in" / "out")) == 4
-
-
-def test_predict_enhances_supplied_regions_and_writes_a_synthim_submission(tmp_path, cli):
-    image = put(tmp_path / "x1.png", picture())
-    context = put(tmp_path / "context" / "x1.png", box_mask()).parent
-    cli("predict", "ela", image, "--context", context, "--gamma", 2, "--synthim", "us", "--out", tmp_path / "out")
-    plain = zoo.load("ela").detect(image)
-    with zipfile.ZipFile(tmp_path / "out" / "synthim" / "us_localization_masks.zip") as masks:
-        stored = np.load(io.BytesIO(masks.read("x1.npz")))["arr_0"]
-    np.testing.assert_array_equal(stored, (plain.heatmap * (1 + box_mask())).clip(max=1).astype(np.float16))
-    with (tmp_path / "out" / "synthim" / "scores.csv").open(newline="") as file:
-        assert list(csv.reader(file)) == [
-            ["image_id", "prob", "label", "threshold", "loc_threshold"],
-            ["x1.png", str(plain.score), str(int(plain.forged)), "0.5", "0.5"],
-        ]
-
-
 @pytest.mark.parametrize(
     ("arguments", "named"),
     [
@@ -150,6 +101,12 @@ def test_predict_enhances_supplied_regions_and_writes_a_synthim_submission(tmp_p
         ("split {data} --out split.csv", ".jsonl"),
         ("predict ela . --out o", "no images"),
         ("export ela --out o.onnx", "only localizers"),
+        ("export hdff.untrained --size 64 --out o", "--size is for"),
+        ("finetune ela {data} --out o", "training-free"),
+        ("finetune hdff.untrained {data} --minutes 0 --out o", "--minutes"),
+        ("finetune hdff.untrained . --out o", "no images"),
+        ("serve --host example.org", "--host"),
+        ("serve --models ela --port 70000", "--port"),
         ("predict ela", "--out"),
     ],
 )
@@ -159,12 +116,13 @@ def test_a_mistake_gets_one_line(refused, receipts, tmp_path, monkeypatch, argum
 
 
 def test_the_demo_ends_with_a_table_and_a_page_and_no_library_speaks(tmp_path):
-    done = run("demo", "--seconds", 2, cwd=tmp_path)
-    assert all(word in done.stdout for word in ("Pixel F1", "diffnet", "hdff", "ela", "all-forged"))
-    assert "data:image/jpeg" in (tmp_path / "demo" / "site" / "index.html").read_text()
-    assert all(
-        line.split()[0] in ("Rendering", "Training", "Saved") or "%  step" in line for line in done.stderr.splitlines()
-    )
+    for folder in ("datamodules", "benchmarks"):
+        put(tmp_path / folder / "__init__.py", "raise SystemExit('shadowed')")
+    done = run("demo", "--pages", 3, cwd=tmp_path, env=os.environ | {"PYTHONPATH": ".", "HF_HUB_OFFLINE": "1"})
+    assert all(word in done.stdout for word in ("Pixel F1", "diffnet", "ela", "all-forged"))
+    for page in ("site/index.html", "predictions/report.html"):
+        assert "data:image/jpeg" in (tmp_path / "demo" / page).read_text()
+    assert [line.split()[0] for line in done.stderr.splitlines()] == ["Rendering", "Comparing"]
 
 
 def test_the_plug_in_of_the_docs_installs_keeps_the_contract_and_is_benchmarked(receipts, tmp_path):

@@ -1,8 +1,5 @@
 import copy
 import json
-import os
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
@@ -10,11 +7,11 @@ import torch
 
 from forgeryzoo import zoo
 from forgeryzoo.datamodules import UserError
-from forgeryzoo.zoo.export import export_onnx
 from forgeryzoo.zoo.hdff import Hdff
+from forgeryzoo.zoo.onnx import export_onnx
 from forgeryzoo.zoo.prediction import Prediction
 from forgeryzoo.zoo.registry import detector_class
-from helpers import box_mask, picture, put, run
+from helpers import box_mask, picture, put
 
 
 @pytest.fixture
@@ -60,32 +57,6 @@ def test_changed_weights_change_the_next_prediction(weights):
     with torch.no_grad():
         detector.network.head[5].bias[1] += 1
     assert detector.detect(picture()).score > before == duplicate.detect(picture()).score
-
-
-def test_weights_come_from_a_hub(weights, tmp_path):
-    class Hub(BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            path = weights / self.path.rpartition("/")[2]
-            found = self.path.startswith("/us/ours/resolve/") and path.is_file()
-            content = path.read_bytes() if found else b""
-            self.send_response(200 if found else 404)
-            for header in {"ETag": f'"{path.stem}"', "X-Repo-Commit": "a" * 40, "Content-Length": len(content)}.items():
-                self.send_header(*header)
-            self.end_headers()
-            return content
-
-        def do_GET(self):
-            self.wfile.write(self.do_HEAD())
-
-    image = put(tmp_path / "a.png", picture())
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        env = os.environ | {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path / "hf")}
-        run("predict", "hf:us/ours", image, "--out", tmp_path, env=env)
-        missing = run("predict", "hf:us/theirs", image, "--out", tmp_path, env=env, status=1)
-        server.shutdown()
-    assert json.loads((tmp_path / "predictions.jsonl").read_text())["score"] == zoo.load(weights).detect(image).score
-    assert missing.stderr.startswith("forgeryzoo: could not fetch us/theirs") and missing.stderr.count("\n") == 1
 
 
 def test_regions_are_the_connected_areas_largest_first():

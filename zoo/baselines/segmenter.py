@@ -21,6 +21,8 @@ class SegmenterNetwork(nn.Module):
 
 
 class Segmenter(Localiser):
+    subject = "photos"
+    backbones = ("model.encoder",)
     test_options: ClassVar[dict[str, Any]] = {"encoder": "tu-test_resnet", "pretrained": False, "crop": 64}
     network: SegmenterNetwork
 

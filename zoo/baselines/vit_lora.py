@@ -43,6 +43,8 @@ class VitNetwork(nn.Module):
 
 class VitLora(Localiser):
     side_multiple = 1  # until the backbone is known
+    subject = "photos"
+    backbones = ("backbone",)
     test_options: ClassVar[dict[str, Any]] = {
         "backbone": {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "patch_size": 14},
         "rank": 4,

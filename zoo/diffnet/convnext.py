@@ -29,6 +29,7 @@ class Block(nn.Module):
         self.expand = nn.Sequential(nn.Linear(width, 4 * width), nn.GELU())
         self.gamma, self.beta = nn.Parameter(torch.zeros(4 * width)), nn.Parameter(torch.zeros(4 * width))
         self.reduce = nn.Linear(4 * width, width)
+        self.reduce.weight_is_read = True  # type: ignore[assignment]  # so an adapter on it would be bypassed
         self.folded = False
 
     def fold(self) -> None:

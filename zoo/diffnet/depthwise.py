@@ -32,7 +32,7 @@ class _Depthwise(torch.autograd.Function):
 
 
 def depthwise(maps: Tensor, weight: Tensor, bias: Tensor | None, padding: int) -> Tensor:
-    if maps.is_cpu and weight.requires_grad and torch.is_autocast_enabled("cpu"):
-        dtype = torch.get_autocast_dtype("cpu")
+    if maps.is_cpu and weight.requires_grad and torch.is_grad_enabled():
+        dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else weight.dtype
         return _Depthwise.apply(maps.to(dtype), weight.to(dtype), None if bias is None else bias.to(dtype), padding)
     return F.conv2d(maps, weight, bias, padding=padding, groups=len(weight))

@@ -51,6 +51,8 @@ class StoredDctViews(CropViews):
 class DiffNet(Localiser):
     packs = True
     smallest_side = 128
+    subject = "documents"
+    backbones = ("trunk",)
     test_options: ClassVar[dict[str, Any]] = {
         "widths": [16, 16, 16, 16],
         "depths": [1, 1, 1, 1],

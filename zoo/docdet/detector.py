@@ -23,6 +23,8 @@ from .tiles import PairedTiles, tile_boxes
 
 class DocDet(Detector):
     packs = True
+    subject = "documents"
+    backbones = ("backbone",)
     test_options: ClassVar[dict[str, Any]] = {"backbone": "test_resnet", "pretrained": False, "size": 64}
     network: TileNetwork
 

@@ -42,6 +42,10 @@ class PairedTiles(Views):
             ]
         )
 
+    @property
+    def reach(self) -> int:
+        return 640
+
     def _degrade(self, pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         if self.augment:
             from ...datamodules.augmentation import augment

@@ -47,6 +47,8 @@ def _window_scores(network: EdgerNetwork, pixels: Tensor) -> tuple[Tensor, ...]:
 
 class Edger(Localiser):
     packs = True
+    subject = "photos"
+    backbones = ("segmenter.encoder", "windows.clip")
     test_options: ClassVar[dict[str, Any]] = {
         "encoder": "tiny",
         "decoder_width": 16,
@@ -117,9 +119,9 @@ class Edger(Localiser):
     def _window_loss(self, windows: Tensor, labels: Tensor) -> Tensor:
         """Synthetic windows are scarce and CLIP is costly, so only as many real ones are used."""
         synthetic, real = (torch.nonzero(labels == label)[:, 0] for label in (1, 0))
-        chosen = torch.cat([synthetic, real[: max(len(synthetic), 1)]])
+        chosen = torch.cat([synthetic, real[: len(synthetic)]])
         if not len(chosen):  # DDP needs a gradient for every parameter at every step
-            return 0 * self.network.windows(windows[:1]).sum()
+            return 0 * torch.stack([p.sum() for p in self.network.windows.parameters() if p.requires_grad]).sum()
         return cross_entropy(self.network.windows(windows[chosen]), labels[chosen])
 
     def losses(self, batch: Batch) -> Step:

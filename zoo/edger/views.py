@@ -1,17 +1,18 @@
-"""What EDGER trains on: a crop with edge targets, and a window that is wholly forged or wholly real."""
+"""What EDGER trains on: a crop with edge targets, and a window that is wholly synthetic or wholly real."""
 
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
+from ...datamodules.forge.photos import PASTED_KINDS
 from ...datamodules.page import Box, Page
 from ...datamodules.samples import Example
 from ...datamodules.views import CropViews, View
 from .edges import soft_targets
 
 MIXED = -1
-"""The label of a window that is neither; it is not trained on."""
+"""The label of a window that is neither synthetic nor untouched; it is not trained on."""
 
 
 def pure_window(mask: np.ndarray, side: int, rng: np.random.Generator) -> tuple[Box, int]:
@@ -37,5 +38,6 @@ class EdgerViews(CropViews):
         views = super().__call__(example, rng)
         for view in views:
             box, label = pure_window(np.ascontiguousarray(example.mask), self.clip_side, rng)
+            label = MIXED if label == 1 and example.kind in PASTED_KINDS else label
             view |= {"window": example.page.crop(box).pixels, "window_label": label}
         return views

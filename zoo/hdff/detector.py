@@ -26,6 +26,8 @@ def preprocess(pixels: np.ndarray, size: int, denoise: float) -> np.ndarray:
 class WholeImageViews(Views):
     size: int
     denoise: float
+    count: int = 2
+    paired: bool = True
 
     def __post_init__(self) -> None:
         from ...datamodules.augmentation import A
@@ -34,16 +36,23 @@ class WholeImageViews(Views):
         self._pipeline = A.Compose([A.HorizontalFlip(), turn])
 
     def __call__(self, example: Example, rng: np.random.Generator, twin: Example | None = None) -> list[View]:
-        pixels = preprocess(example.page.pixels, self.size, self.denoise)
-        if self.augment:
-            from ...datamodules.augmentation import augment
+        """A forgery and its twin are turned alike, so that the edit is all that tells them apart."""
+        assert twin is not None
+        views, seed = [], rng.integers(2**63)
+        for one in (example, twin):
+            pixels = preprocess(one.page.pixels, self.size, self.denoise)
+            if self.augment:
+                from ...datamodules.augmentation import augment
 
-            pixels = augment(self._pipeline, rng, image=pixels)["image"]
-        return [{"pixels": pixels, "label": example.forged}]
+                pixels = augment(self._pipeline, np.random.default_rng(seed), image=pixels)["image"]
+            views.append({"pixels": pixels, "label": one.forged})
+        return views
 
 
 class Hdff(Detector):
     packs = True
+    subject = "faces"
+    backbones = ("stages",)
     test_options: ClassVar[dict[str, Any]] = {"widths": [8, 16, 16], "fused": 16, "size": 64}
     network: HdffNetwork
 

@@ -1,0 +1,64 @@
+"""`export`: a model as ONNX, as a weights folder, or on the Hugging Face Hub."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..datamodules.errors import FileError, UserError
+from ..datamodules.files import PathLike
+from ..zoo import load
+from ..zoo.detector import Detector
+
+_ON_THE_CARD = ("pixel_f1", "pixel_auc", "image_auc", "image_accuracy", "false_alarm_rate")
+
+
+def _scores(detector: Detector, places: Sequence[PathLike]) -> list[dict[str, Any]]:
+    """From the results that were measured on these very weights."""
+    from ..benchmarks.publishing import result_files
+    from ..benchmarks.results import read_result
+
+    results, digest = map(read_result, result_files(places)), detector.digest()
+    scores = [
+        {
+            **{key: result["split"][key] for key in ("data", "fingerprint", "synthetic")},
+            "protocol": result["protocol"]["name"],
+            "metrics": {m: v for m in _ON_THE_CARD if (v := result["metrics"][m]["value"]) is not None},
+        }
+        for result in results
+        if result["weights"]["digest"] == digest
+    ]
+    if not scores:
+        raise FileError(places[0], "holds no result of these weights; benchmark this very model first")
+    return scores
+
+
+def export(
+    model: PathLike,
+    out: PathLike,
+    *,
+    size: int | None = None,
+    half: bool = False,
+    results: Sequence[PathLike] = (),
+    public: bool = False,
+) -> str:
+    """Write to `FILE.onnx`, `hf:OWNER/REPO` or a new folder, and say what was done.
+
+    `half` stores matrices and kernels as float16. The scores in `results` go on the card.
+    """
+    as_onnx = Path(out).suffix.lower() == ".onnx"
+    if (half or results or public) if as_onnx else size:
+        raise UserError("--size is for FILE.onnx; --half, --results and --public are for a folder or hf:OWNER/REPO")
+    detector = load(model, device="cpu", precision="float32")
+    if as_onnx:
+        from ..zoo.onnx import export_onnx
+
+        return f"Wrote {out}; ONNX Runtime agrees with PyTorch within {export_onnx(detector, out, size):.1e}"
+    from ..zoo.sharing import push, write_folder
+
+    if results:
+        detector.card.about["scores"] = _scores(detector, results)
+    if str(out).startswith("hf:"):
+        push(detector, str(out).removeprefix("hf:"), half, public)
+    else:
+        write_folder(detector, out, half)
+    return f"Wrote {out}"

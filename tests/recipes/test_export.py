@@ -1,0 +1,93 @@
+import base64
+import json
+import os
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from forgeryzoo import zoo
+from forgeryzoo.zoo.hdff import Hdff
+from helpers import picture, plain_set, put, results_in, run
+
+
+@pytest.fixture
+def weights(tmp_path):
+    detector = Hdff(**Hdff.test_options)
+    detector.card.about = {"limits": "<img src=x> [a](b)"}
+    detector.save(tmp_path / "weights")
+    return tmp_path / "weights"
+
+
+@pytest.fixture
+def hub(tmp_path):
+    """A stand-in for the Hub. Gives the settings that reach it, and the repositories that it was asked to create."""
+    files, created = {}, []
+
+    class Hub(BaseHTTPRequestHandler):
+        def answer(self, content, status=200, etag=""):
+            self.send_response(status)
+            for header in {"ETag": f'"{etag}"', "X-Repo-Commit": "a" * 40, "Content-Length": len(content)}.items():
+                self.send_header(*header)
+            self.end_headers()
+            self.wfile.write(b"" if self.command == "HEAD" else content)
+
+        def do_GET(self):
+            name = self.path.rpartition("/")[2]
+            found = self.path.startswith("/us/ours/resolve/") and name in files
+            self.answer(files[name] if found else b"", 200 if found else 404, name.encode().hex())
+
+        do_HEAD = do_GET
+
+        def do_POST(self):
+            lines = [json.loads(line) for line in self.rfile.read(int(self.headers["Content-Length"])).splitlines()]
+            if self.headers["Authorization"] != "Bearer right":
+                return self.answer(b"{}", 401)
+            address = f"http://{self.headers['Host']}/us/ours"
+            reply = {"url": address, "commitUrl": f"{address}/commit/{'a' * 40}", "commitOid": "a" * 40}
+            if self.path == "/api/repos/create":
+                created.extend(lines)
+            elif "/preupload/" in self.path:
+                reply = {"files": [f | {"uploadMode": "regular", "shouldIgnore": False} for f in lines[0]["files"]]}
+            elif "/commit/" in self.path:
+                files.update({line["value"]["path"]: base64.b64decode(line["value"]["content"]) for line in lines[1:]})
+            self.answer(json.dumps(reply).encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        settings = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path / "hf")}
+        yield os.environ | settings | {"HF_TOKEN": "right"}, created
+        server.shutdown()
+
+
+def test_weights_go_to_a_private_repository_and_come_back(weights, hub, tmp_path):
+    env, created = hub
+    refusal = run("export", weights, "--out", "hf:us/ours", env=env | {"HF_TOKEN": "wrong"}, status=1).stderr
+    assert refusal.startswith("forgeryzoo: could not push us/ours") and refusal.count("\n") == 1
+    run("export", weights, "--out", "hf:us/ours", env=env)
+    assert [repository["visibility"] for repository in created] == ["private"]
+    image = put(tmp_path / "a.png", picture())
+    run("predict", "hf:us/ours", image, "--out", tmp_path, env=env)
+    assert json.loads((tmp_path / "predictions.jsonl").read_text())["score"] == zoo.load(weights).detect(image).score
+    missing = run("predict", "hf:us/theirs", image, "--out", tmp_path, env=env, status=1).stderr
+    assert missing.startswith("forgeryzoo: could not fetch us/theirs") and missing.count("\n") == 1
+
+
+def test_half_weights_are_smaller_and_predict_alike(weights, tmp_path, cli, refused):
+    cli("export", weights, "--half", "--out", tmp_path / "half")
+    full, half = ((folder / "weights.safetensors").stat().st_size for folder in (weights, tmp_path / "half"))
+    assert half < 0.6 * full
+    scores = [zoo.load(folder, precision="float32").detect(picture()).score for folder in (weights, tmp_path / "half")]
+    assert scores[0] == pytest.approx(scores[1], abs=1e-3)
+    assert "already holds" in refused("export", weights, "--out", tmp_path / "half")
+
+
+def test_a_card_takes_only_the_scores_of_its_own_weights(weights, tmp_path, cli, refused):
+    results = tmp_path / "results"
+    cli("benchmark", plain_set(tmp_path / "data"), "--models", weights, "ela", "--out", results)
+    cli("export", weights, "--results", results, "--out", tmp_path / "out")
+    (score,) = zoo.load(tmp_path / "out").card.about["scores"]
+    assert score["metrics"]["pixel_auc"] == results_in(results)["weights"]["metrics"]["pixel_auc"]["value"]
+    readme = (tmp_path / "out" / "README.md").read_text()
+    assert f"{score['metrics']['pixel_auc']:.3f}" in readme and r"&lt;img src=x> \[a\](b)" in readme
+    assert "no result of these" in refused("export", "hdff.untrained", "--results", results, "--out", tmp_path / "b")
