@@ -42,7 +42,7 @@ def opened(data: bytes, name: PathLike) -> Iterator[Image.Image]:
         raise FileError(name, TOO_MANY_PIXELS) from error
     except UnidentifiedImageError as error:
         raise FileError(name, "not an image that can be read; save it as 8-bit PNG, JPEG or TIFF") from error
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, KeyError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, LookupError) as error:
         raise FileError(name, f"truncated or damaged ({' '.join(str(error).split())}); replace it") from error
 
 

@@ -20,7 +20,9 @@ from ..datamodules.layouts import open_pictures
 from ..datamodules.progress import log, shows_bars
 from ..datamodules.samples import Sample
 from ..zoo import load
+from ..zoo.calibration import FALSE_ALARM_RATE
 from ..zoo.detector import Detector
+from ..zoo.localiser import Localiser
 from ..zoo.tuning import restrict_training
 from ..zoo.weights import Card
 from .curves import training_curves
@@ -40,6 +42,13 @@ class Finetuned:
 
     @property
     def verdict(self) -> str:
+        rates = {row.name: row.value("false_alarm_rate") or 0.0 for row in self.board.rows}
+        if rates["after"] <= max(rates["before"], 2 * FALSE_ALARM_RATE):
+            return self._change()
+        alarms = f"False alarms rose from {rates['before']:.0%} to {rates['after']:.0%}"
+        return f"{self._change()} {alarms}; more authentic images would set a better threshold."
+
+    def _change(self) -> str:
         rows, metric = {row.name: row for row in self.board.rows}, self.board.metric
         before, after = (rows[name].value(metric) or 0.0 for name in ("before", "after"))
         change = f"{heading(metric)} went from {before:.3f} to {after:.3f}"
@@ -148,5 +157,7 @@ def finetune(
     run.train(_trainer(run, minutes, steps), detector, pages, checkpoint)
     write_file(out / "curves.png", training_curves(run.logs))
     tuned = load(out)
-    (board,) = rank(benchmark(held_out, {"before": model, "after": tuned}, out=out / "results", map_cache_mb=0))
-    return Finetuned(tuned, board)
+    results = benchmark(held_out, {"before": model, "after": tuned}, out=out / "results", map_cache_mb=0)
+    # A classifier's map only shows where it looked.
+    by_image = not isinstance(tuned, Localiser) and results[0]["metrics"]["image_auc"]["value"] is not None
+    return Finetuned(tuned, rank(results, "image_auc" if by_image else None)[0])

@@ -1,5 +1,10 @@
 # The weights behind `hdff`. docs/weights.md says how the split is made.
-model: forgeryzoo.zoo.hdff.Hdff
+model:
+  class_path: forgeryzoo.zoo.hdff.Hdff
+  init_args:
+    grain: true
+    denoise: 0
+    learning_rate: 2.0e-3
 data:
   path: faces.jsonl
   forge: faces
@@ -7,4 +12,4 @@ data:
   steps_per_epoch: 150
   validation_pages: 80
 trainer:
-  max_steps: 1500
+  max_steps: 2100

@@ -158,6 +158,8 @@ def serve(
         address = ipaddress.ip_address("127.0.0.1" if host == "localhost" else host)
     except ValueError as error:
         raise UserError(f"--host '{host}' is not an IP address; try 127.0.0.1 or 0.0.0.0") from error
+    if not 0 <= port < 2**16:
+        raise UserError("--port must be from 0 to 65535")
     app = create_app(models, Limits(max_mb, queue=queue), device)
     shown = f"[{address}]" if address.version == 6 else str(address)
     if address.is_loopback:  # or a web site could reach the server by pointing its own name here
@@ -166,7 +168,7 @@ def serve(
         # Spare threads answer 503 at once. Waitress's own size limit stops only what ours need not read.
         options: dict[str, Any] = {"threads": queue + 4, "max_request_body_size": 10 * max_mb * 10**6}
         server = create_server(app, listen=f"{shown}:{port}", **options)
-    except (OSError, ValueError, OverflowError) as error:
+    except (OSError, ValueError) as error:
         raise UserError(f"cannot listen on {shown}:{port} ({error}); choose another --port") from error
     log.info("Serving on http://%s:%s", shown, server.effective_port)  # type: ignore[union-attr]
     server.run()

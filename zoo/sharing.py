@@ -25,7 +25,7 @@ def _score_rows(scores: list[dict[str, Any]]) -> Iterator[str]:
     yield "| Test set | Forgeries | Metric | Value |\n|---|---|---|---|"
     for score in scores:
         for metric, value in score["metrics"].items():
-            made = "synthetic" if score["synthetic"] else "not ours"
+            made = "synthetic" if score["synthetic"] else "as published"
             yield f"| {_text(score['data'])} | {made} | {_text(metric)} | {value:.3f} |"
 
 

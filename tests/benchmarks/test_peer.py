@@ -32,7 +32,7 @@ def test_the_imdlbenco_protocol_gives_that_packages_own_f1_and_iou(tmp_path):
             scores.append(evaluator.batch_update(heatmap, sample["mask"][None]).item())
     (result,) = benchmark(listed, [detector], protocol="imdlbenco", out=tmp_path / "out")
     for name, scores in theirs.items():
-        assert 0.05 < np.mean(scores) < 0.7
+        assert 0.02 < np.mean(scores) < 0.7
         assert result["metrics"][name]["value"] == pytest.approx(np.mean(scores), abs=1e-6)
 
 

@@ -39,6 +39,7 @@ def test_a_frozen_backbone_stays_and_adapters_leave_plain_weights(tmp_path, name
     assert changed - in_backbones and bool(in_backbones) == (train == "lora")
     assert not any("running_" in key or key.endswith("bias") for key in in_backbones)
     assert {row.name for row in outcome.board.rows} == {"before", "after"}
+    assert outcome.board.metric == ("image_auc" if name in ("hdff", "docdet") else "pixel_f1")
 
 
 def test_authentic_images_alone_are_forged_and_no_held_out_one_is_trained_on(tmp_path, cli):
@@ -89,7 +90,7 @@ def test_the_verdict_says_which_way_it_went(tmp_path):
         return finetuning.Finetuned(None, board).verdict
 
     assert "got better" in verdict("all-forged", "ela")
-    assert "got WORSE" in verdict("ela", "all-forged")
+    assert all(words in verdict("ela", "all-forged") for words in ("got WORSE", "alarms rose from 0% to 100%"))
     assert "did not change" in verdict("ela", "ela")
 
 

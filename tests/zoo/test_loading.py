@@ -24,7 +24,7 @@ def weights(tmp_path):
     ("model", "message"),
     [
         ("difnet", "the detectors are diffnet, edger"),
-        ("diffnet", "diffnet.untrained"),
+        ("segmenter", "segmenter.untrained"),
         ("diffnet.best", "choose from: doc, tdoc, untrained"),
         ("diffnet.doc@file=nowhere.safetensors", "no such file"),
         ("hdff.untrained@colour=red", "bad options for hdff"),

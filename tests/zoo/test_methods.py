@@ -31,8 +31,8 @@ def tiny(name, **options):
     return zoo.create(name, **detector_class(name).test_options | options)
 
 
-def train(detector, receipts, steps=3):
-    data = ForgeryDataModule(str(receipts), batch_size=2, validation_pages=2, workers=0)
+def train(detector, receipts, steps=3, **options):
+    data = ForgeryDataModule(str(receipts), batch_size=2, validation_pages=2, workers=0, **options)
     quiet = {
         "logger": False,
         "enable_checkpointing": False,
@@ -70,7 +70,7 @@ def test_hann_blending_is_the_weighted_mean_of_the_windows():
 def test_only_lora_and_the_head_change_in_clip(receipts):
     detector = tiny("edger")
     before = {name: tensor.clone() for name, tensor in detector.network.windows.state_dict().items()}
-    after = train(detector, receipts).network.windows.state_dict()
+    after = train(detector, receipts, 6, forge="photos", forge_share=1).network.windows.state_dict()
     changed = {name for name in before if not torch.equal(before[name], after[name].cpu())}
     assert changed == {name for name in before if "lora_" in name or name.startswith("head.")}
 

@@ -63,6 +63,7 @@ class Hdff(Detector):
         hidden: int = 128,
         size: int = 256,
         denoise: float = 5.0,
+        grain: bool = False,
         **options: Any,
     ) -> None:
         """
@@ -72,10 +73,11 @@ class Hdff(Detector):
             hidden: Units of the fully connected layer.
             size: The side that every image is resized to.
             denoise: The bilateral filter's sigma in grey levels; 0 turns it off.
+            grain: Whether the network also sees the image less its local mean, amplified.
         """
         super().__init__(**options)
         self.size, self.denoise = size, denoise
-        self.network = HdffNetwork(widths, fused, hidden)
+        self.network = HdffNetwork(widths, fused, hidden, grain)
 
     def views(self, augment: bool) -> Views:
         return WholeImageViews(size=self.size, denoise=self.denoise, augment=augment)

@@ -9,15 +9,17 @@ from torch import Tensor, nn
 from ..layers import Normalise, conv_unit
 
 _POOLED = 4
+_GRAIN_GAIN = 255 / 4  # edges saturate, so that skin texture of a few grey levels stands out
 
 
 class HdffNetwork(nn.Module):
-    def __init__(self, widths: Sequence[int], fused: int, hidden: int) -> None:
+    def __init__(self, widths: Sequence[int], fused: int, hidden: int, grain: bool) -> None:
         super().__init__()
+        self.grain = grain
         self.to_unit_range = Normalise(mean=(0, 0, 0), std=(1, 1, 1))
         self.stages = nn.ModuleList(
             nn.Sequential(conv_unit(inputs, width, stride=2), conv_unit(width, width))
-            for inputs, width in zip((3, *widths), widths, strict=False)
+            for inputs, width in zip((6 if grain else 3, *widths), widths, strict=False)
         )
         self.fuse = conv_unit(sum(widths), fused, 1)
         self.head = nn.Sequential(
@@ -33,6 +35,9 @@ class HdffNetwork(nn.Module):
 
     def fused_maps(self, pixels: Tensor) -> Tensor:
         maps, depths = self.to_unit_range(pixels), []
+        if self.grain:
+            fine = maps - F.avg_pool2d(maps, 3, 1, 1, count_include_pad=False)
+            maps = torch.cat([maps, F.hardtanh(_GRAIN_GAIN * fine)], 1)
         for stage in self.stages:
             depths.append(maps := stage(maps))
         return self.fuse(torch.cat([F.avg_pool2d(depth, depth.shape[2] // maps.shape[2]) for depth in depths], 1))

@@ -1,0 +1,66 @@
+"""The manual's `sh` and `python` blocks are run, in one folder, with training cut to a step or two.
+
+Other blocks need a network or a terminal; the options of their commands are checked against the parser.
+"""
+
+import re
+import shlex
+
+import numpy as np
+import pytest
+
+from forgeryzoo.datamodules.forge.render import render_page
+from forgeryzoo.recipes.cli import main
+from helpers import ROOT, SHORT, put
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BRIEF = {"fit": SHORT, "finetune": ["--steps=1"]}
+
+
+def blocks(page):
+    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def commands(block):
+    lines = (line.removeprefix("$ ") for line in block.replace("\\\n", "").splitlines())
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("forgeryzoo ")]
+
+
+def test_the_commands_and_examples_run(tmp_path, monkeypatch, cli):
+    monkeypatch.chdir(tmp_path)
+    for number in range(4):
+        put(f"scans/{number}.png", render_page(np.random.default_rng(number))[:128, :224])
+    put("receipt.jpg", render_page(np.random.default_rng(9)))
+    ran = set()
+    for language, block in (block for page in PAGES for block in blocks(page)):
+        if language == "python":
+            exec(re.sub(r"max_steps=\d+", "max_steps=1", block).replace("minutes=5", "steps=1"), {})
+        for name, *arguments in commands(block) if language == "sh" else ():
+            cli(name, *arguments, *BRIEF.get(name, []))
+            ran.add(name)
+    assert ran >= {
+        "predict",
+        "forge",
+        "split",
+        "audit",
+        "fit",
+        "finetune",
+        "benchmark",
+        "leaderboard",
+        "export",
+    }
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_option_exists_and_every_link_leads_somewhere(page, capsys):
+    for name, *arguments in (command for _, block in blocks(page) for command in commands(block)):
+        with pytest.raises(SystemExit):
+            main([name, "--help"])
+        offered = capsys.readouterr().out
+        assert all(option in offered for option in re.findall(r"--[a-z-]+\b(?![.\w-])", " ".join(arguments)))
+    for path, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if heading:
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert heading in {re.sub(r"[^\w-]", "", title.lower().replace(" ", "-")) for title in titles}
