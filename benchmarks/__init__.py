@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from .metrics import ForgeryMetrics
     from .publishing import leaderboard
     from .ranking import rank
-    from .results import read_result
+    from .result_file import read_result
 
 __all__ = ["ForgeryMetrics", "benchmark", "leaderboard", "rank", "read_result"]
 __getattr__ = lazy_attributes(
@@ -18,5 +18,5 @@ __getattr__ = lazy_attributes(
     benchmark="harness",
     leaderboard="publishing",
     rank="ranking",
-    read_result="results",
+    read_result="result_file",
 )

@@ -21,7 +21,7 @@ from ..zoo.context import ContextFinder
 from .contestants import Model, Models, gather
 from .journal import MapCache
 from .reporting import write_results
-from .results import Result
+from .result_file import Result
 from .robustness import conditions
 from .scoring import CLEAN, Scoring, Variant
 from .suites import resolve_tasks

@@ -8,7 +8,7 @@ from ..datamodules.errors import FileError
 from ..datamodules.files import PathLike, find_files, write_file
 from ..datamodules.progress import track
 from .ranking import Board, rank
-from .results import SUFFIX, read_result
+from .result_file import SUFFIX, read_result
 from .site import render_site
 from .tables import csv_text, figure_table, latex_text, markdown_text
 

@@ -11,7 +11,7 @@ from ..datamodules.cache import digest
 from ..datamodules.errors import unknown
 from .formulas import LOWER_IS_BETTER
 from .records import as_rows
-from .results import Result
+from .result_file import Result
 from .statistics import LEVEL, holm, paired_p_value, replicates
 
 SEEN_MARK = "†"

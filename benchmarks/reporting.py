@@ -14,7 +14,7 @@ from ..datamodules.shortcuts import shortcut_scores
 from .contestants import Contestant
 from .costs import total_cost
 from .overlay import example_path, overlay, pick_examples
-from .results import Result, build_result, result_path, write_result
+from .result_file import Result, build_result, result_path, write_result
 from .scoring import CLEAN, Scoring
 
 

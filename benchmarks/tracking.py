@@ -9,7 +9,7 @@ from ..datamodules.errors import UserError
 if TYPE_CHECKING:
     from lightning.pytorch.loggers import WandbLogger
 
-    from .results import Result
+    from .result_file import Result
 
 
 def wandb_logger(project: str, folder: Path) -> "WandbLogger":
@@ -25,7 +25,7 @@ def log_results(logger: "WandbLogger", results: dict[Path, "Result"]) -> None:
     """Each result's metrics and example overlays, and each board as a table."""
     from .overlay import example_path
     from .ranking import rank
-    from .results import file_name
+    from .result_file import file_name
     from .tables import figure_table
 
     for path, result in results.items():

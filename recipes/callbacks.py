@@ -6,6 +6,8 @@ from typing import Any
 from lightning import Callback, Trainer
 from lightning.pytorch.loggers import WandbLogger
 from PIL import Image
+from rich.console import Console
+from rich.progress import Progress
 
 from ..benchmarks.overlay import overlay
 from ..datamodules.page import Page
@@ -15,8 +17,28 @@ from ..zoo.detector import Batch
 _PICTURES = 4
 
 
+class TrainingBar(Callback):
+    """The share of the run that is done. Lightning's bar counts epochs, of which a timed run has no total."""
+
+    def on_train_start(self, trainer: Trainer, detector: Any) -> None:
+        self.bar = Progress(console=Console(stderr=True), transient=True, refresh_per_second=2)
+        self.task = self.bar.add_task("Training", total=1)
+        self.bar.start()
+
+    def on_train_batch_end(self, trainer: Trainer, detector: Any, *_: Any) -> None:
+        if trainer.global_step % 5 == 1:  # reading the share waits for a GPU
+            self.bar.update(self.task, completed=float(detector.progress))
+
+    def on_train_end(self, *_: Any) -> None:
+        self.bar.stop()
+
+    def on_exception(self, *_: Any) -> None:
+        if hasattr(self, "bar"):
+            self.bar.stop()
+
+
 class ValidationLines(Callback):
-    """One line for each validation, which a log file keeps when there is no progress bar."""
+    """One line for each validation."""
 
     def on_validation_end(self, trainer: Trainer, detector: Any) -> None:
         if trainer.is_global_zero and "val/loss" in (metrics := trainer.callback_metrics):

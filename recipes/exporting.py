@@ -15,7 +15,7 @@ _ON_THE_CARD = ("pixel_f1", "pixel_auc", "image_auc", "image_accuracy", "false_a
 def _scores(detector: Detector, places: Sequence[PathLike]) -> list[dict[str, Any]]:
     """From the results that were measured on these very weights."""
     from ..benchmarks.publishing import result_files
-    from ..benchmarks.results import read_result
+    from ..benchmarks.result_file import read_result
 
     results, digest = map(read_result, result_files(places)), detector.digest()
     scores = [

@@ -17,7 +17,7 @@ from ..datamodules import ForgeryDataModule, Manifest, audit_data, forge_data, s
 from ..datamodules.errors import FileError, UserError
 from ..datamodules.files import PathLike, write_file
 from ..datamodules.layouts import open_pictures
-from ..datamodules.progress import log, shows_bars
+from ..datamodules.progress import log
 from ..datamodules.samples import Sample
 from ..zoo import load
 from ..zoo.calibration import FALSE_ALARM_RATE
@@ -103,7 +103,7 @@ def _trainer(run: Run, minutes: float, steps: int | None) -> Trainer:
         val_check_interval=max(steps // _VALIDATIONS, 1) if steps else budget / _VALIDATIONS,
         check_val_every_n_epoch=None,
         logger=run.logger(),
-        callbacks=[*run.callbacks(shows_bars()), stopping],
+        callbacks=[*run.callbacks(), stopping],
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 from lightning import Callback, Trainer
-from lightning.pytorch.callbacks import ModelCheckpoint, RichProgressBar
+from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.loggers import CSVLogger
 
 from ..datamodules.datamodule import ForgeryDataModule
@@ -18,7 +18,7 @@ from ..datamodules.hardware import best_device, has_fast_bfloat16
 from ..datamodules.progress import log, shows_bars
 from ..zoo.detector import Detector
 from ..zoo.weights import CARD_FILE
-from .callbacks import ValidationLines
+from .callbacks import TrainingBar, ValidationLines
 
 
 def trainer_defaults() -> dict[str, Any]:
@@ -29,7 +29,7 @@ def trainer_defaults() -> dict[str, Any]:
         "max_epochs": -1,
         "num_sanity_val_steps": 0,
         "enable_model_summary": False,
-        "enable_progress_bar": shows_bars(),
+        "enable_progress_bar": False,
         "log_every_n_steps": 10,
     }
 
@@ -48,13 +48,13 @@ class Run:
     def logger(self) -> CSVLogger:
         return CSVLogger(self.out, self.logs.name)
 
-    def callbacks(self, progress_bar: bool) -> list[Callback]:
+    def callbacks(self) -> list[Callback]:
         saving: dict[str, Any] = {"dirpath": self.checkpoints, "enable_version_counter": False}
         return [
             ModelCheckpoint(filename="best", monitor="val/loss", save_weights_only=True, **saving),
             ModelCheckpoint(filename="last", **saving),
             ValidationLines(),
-            *([RichProgressBar(console_kwargs={"stderr": True})] if progress_bar else []),
+            *([TrainingBar()] if shows_bars() else []),
         ]
 
     def checkpoint_for(self, recipe: dict[str, Any], detector: Detector, data: ForgeryDataModule) -> Path | None:

@@ -48,7 +48,7 @@ class _Recipe(LightningCLI):
         configured = self.config_init["trainer"]
         if configured.max_steps < 0 and not configured.max_time and (configured.max_epochs or -1) < 0:
             raise UserError("the recipe never ends; set trainer.max_time, trainer.max_steps or trainer.max_epochs")
-        callbacks = self.folder.callbacks(configured.enable_progress_bar)
+        callbacks = self.folder.callbacks()
         loggers: list[Logger] = [self.folder.logger()]
         if self.wandb:
             loggers.append(tracker := wandb_logger(self.wandb, self.folder.out))

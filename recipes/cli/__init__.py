@@ -15,6 +15,14 @@ from ...datamodules.progress import log
 from .arguments import parse
 
 
+class _CurrentStderr(logging.StreamHandler):
+    """A progress bar replaces `sys.stderr` while it shows, so that lines appear above it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.stream = sys.stderr
+        super().emit(record)
+
+
 def _speak_only_for_ourselves() -> None:
     for library in ("TRANSFORMERS", "DIFFUSERS", "HF_HUB"):
         os.environ.setdefault(f"{library}_VERBOSITY", "error")
@@ -24,7 +32,7 @@ def _speak_only_for_ourselves() -> None:
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     if not sys.warnoptions:
         warnings.simplefilter("ignore")
-    ours = logging.StreamHandler(sys.stderr)
+    ours = _CurrentStderr()
     ours.addFilter(lambda record: os.environ.get("LOCAL_RANK", "0") == "0" or record.levelno > logging.INFO)
     log.handlers, log.propagate = [ours], False
     log.setLevel(logging.INFO)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ...datamodules.audit import Audit
 
 _EXAMPLES_SHOWN = 5
+_LONGEST_UNBROKEN = 20
 
 
 def _plain(value: object) -> Text:
@@ -27,10 +28,12 @@ def print_table(
     if not console.is_terminal:
         console.width = 1000
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for heading in headings:
-        table.add_column(_plain(heading), overflow="fold")
-    for row in rows:
-        table.add_row(*map(_plain, row))
+    cells = [list(map(_plain, row)) for row in rows]
+    for column in zip(map(_plain, headings), *cells, strict=True):
+        short_words = all(len(cell) <= _LONGEST_UNBROKEN and " " not in cell.plain for cell in column)
+        table.add_column(column[0], overflow="fold", no_wrap=short_words)
+    for row in cells:
+        table.add_row(*row)
     console.print(_plain(title), style="bold")
     console.print(table)
     for note in notes:
