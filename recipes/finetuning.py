@@ -142,7 +142,7 @@ def finetune(
     detector.learning_rate = learning_rate or detector.learning_rate * _RATE_SHARES[train]
     detector.warmup = 0.05
 
-    split = split_data(open_pictures(data), group_by=group_by, resplit=resplit, seed=seed)
+    split = split_data(open_pictures(data, wary=True), group_by=group_by, resplit=resplit, seed=seed)
     kind = kind or _forger_needed(split.select("train").samples, detector)
     options = {"batch_size": batch_size, "forge": kind, "variety": 0.1, "seed": seed}
     pages = ForgeryDataModule.of(split, steps_per_epoch=50, validation_pages=48, **options)

@@ -98,12 +98,21 @@ def open_data(data: PathLike | Manifest) -> Manifest:
     return manifest
 
 
-def open_pictures(data: PathLike | Manifest) -> Manifest:
-    """A data set or, from a folder in no known layout, every picture in it as authentic."""
+def open_pictures(data: PathLike | Manifest, wary: bool = False) -> Manifest:
+    """A data set or, from a folder in no known layout, every picture in it as authentic.
+
+    With `wary`, subfolders or a list are refused, as they may be labels that we cannot read.
+    """
     if isinstance(data, Manifest) or not Path(data).is_dir() or recognise(Path(data)):
         return open_data(data)
     root = Path(data).resolve()
     tree = Tree(Tree(root).folder(*own.IMAGE_FOLDERS) or root)
     if not (images := tree.images()):
         raise FileError(data, "holds no images or PDFs")
+    lists = [path for path in root.iterdir() if path.suffix.lower() in (".csv", ".json", ".jsonl")]
+    if wary and (lists or len({image.parent for image in images}) > 1):
+        sign = lists[0].name if lists else "its subfolders"
+        raise FileError(
+            data, f"{sign} may hold labels; give a manifest, or sort the images into authentic/ and forged/"
+        )
     return Manifest.collect(root.name, own.authentic_pages(tree, images, []))

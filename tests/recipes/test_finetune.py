@@ -86,12 +86,23 @@ def test_the_verdict_says_which_way_it_went(tmp_path):
     data = plain_set(tmp_path / "data", 12, 2)
 
     def verdict(before, after):
-        (board,) = rank(benchmark(data, {"before": before, "after": after}, out=tmp_path / before / after))
+        (board,) = rank(benchmark(data, {"before": before, "after": after}, out=tmp_path / "results"))
         return finetuning.Finetuned(None, board).verdict
 
     assert "got better" in verdict("all-forged", "ela")
-    assert all(words in verdict("ela", "all-forged") for words in ("got WORSE", "alarms rose from 0% to 100%"))
+    assert "got WORSE" in verdict("ela", "all-forged")
+    never_alarmed = zoo.load("ela")
+    never_alarmed.card.threshold = 1
+    assert "alarms rose from 0% to 100%" in verdict(never_alarmed, "all-forged")
     assert "did not change" in verdict("ela", "ela")
+
+
+def test_images_that_may_be_labelled_are_not_taken_as_authentic(tmp_path, refused):
+    for folder in ("sorted/good", "sorted/bad", "listed"):
+        scans(tmp_path / folder, 1)
+    put(tmp_path / "listed" / "labels.csv", "image,label\n0.png,1\n")
+    for folder, sign in (("sorted", "subfolders"), ("listed", "labels.csv")):
+        assert sign in refused("finetune", "hdff", tmp_path / folder, "--out", tmp_path / "out")
 
 
 def test_other_files_are_never_overwritten(tmp_path, refused):
