@@ -7,6 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from ..datamodules.forge.painting import rescale
 from ..datamodules.jpeg import encode
 from .records import Record
 
@@ -19,9 +20,7 @@ def data_uri(content: bytes, kind: str) -> str:
 
 def shrunk(array: np.ndarray, longest: int) -> np.ndarray:
     """A copy, with no side above `longest`."""
-    scale = min(longest / max(array.shape[:2]), 1)
-    size = [max(round(side * scale), 1) for side in array.shape[1::-1]]
-    return cv2.resize(array, size, interpolation=cv2.INTER_AREA)
+    return rescale(array, min(longest / max(array.shape[:2]), 1))
 
 
 def overlay(

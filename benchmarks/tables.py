@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from ..datamodules.markdown import inline_text
 from .ranking import Board
 
 Table = tuple[list[str], list[list[Any]]]
@@ -89,8 +90,7 @@ def csv_text(headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
 
 
 def _markdown(text: object) -> str:
-    line = " ".join(str(text).split()).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    return re.sub(r"([\\`*_\[\]|#~$!])", r"\\\1", line)
+    return inline_text(text).replace(">", "&gt;")  # a note starts its line, where that would open a quotation
 
 
 def markdown_text(boards: Sequence[Board]) -> str:

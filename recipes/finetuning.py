@@ -24,7 +24,6 @@ from ..zoo.calibration import FALSE_ALARM_RATE
 from ..zoo.detector import Detector
 from ..zoo.localiser import Localiser
 from ..zoo.tuning import restrict_training
-from ..zoo.weights import Card
 from .curves import training_curves
 from .runs import Run, trainer_defaults
 
@@ -153,7 +152,7 @@ def finetune(
     _audit(split, model, detector, out)
     held_out = _held_out(split, kind, out, seed)
 
-    detector.card = replace(detector.card, recipe=recipe, about=Card().about)
+    detector.card = replace(detector.card, recipe=recipe, about={})
     run.train(_trainer(run, minutes, steps), detector, pages, checkpoint)
     write_file(out / "curves.png", training_curves(run.logs))
     tuned = load(out)

@@ -1,6 +1,5 @@
 """Weights for others: a folder with a readable card, here or on the Hugging Face Hub."""
 
-import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 from ..datamodules.errors import FileError
 from ..datamodules.files import PathLike, write_file
 from ..datamodules.hub import fetching
+from ..datamodules.markdown import inline_text
 from .detector import Detector
 from .registry import name_of
 from .weights import CARD_FILE, WEIGHTS_FILE
@@ -16,17 +16,12 @@ from .weights import CARD_FILE, WEIGHTS_FILE
 README_FILE = "README.md"
 
 
-def _text(value: object) -> str:
-    line = " ".join(str(value).split()).replace("&", "&amp;").replace("<", "&lt;")
-    return re.sub(r"([\\`*_\[\]|#~$!])", r"\\\1", line)
-
-
 def _score_rows(scores: list[dict[str, Any]]) -> Iterator[str]:
     yield "| Test set | Forgeries | Metric | Value |\n|---|---|---|---|"
     for score in scores:
         for metric, value in score["metrics"].items():
             made = "synthetic" if score["synthetic"] else "as published"
-            yield f"| {_text(score['data'])} | {made} | {_text(metric)} | {value:.3f} |"
+            yield f"| {inline_text(score['data'])} | {made} | {inline_text(metric)} | {value:.3f} |"
 
 
 def readable_card(detector: Detector) -> str:
@@ -41,7 +36,7 @@ def readable_card(detector: Detector) -> str:
         "Where it fails": card.about.get("limits"),
     }
     lines = [f"---\nlibrary_name: forgeryzoo\ntags: [image-forensics]\n---\n\n# {name}\n"]
-    lines += [f"**{label}:** {_text(fact)}\n" for label, fact in facts.items() if fact]
+    lines += [f"**{label}:** {inline_text(fact)}\n" for label, fact in facts.items() if fact]
     lines += _score_rows(card.about["scores"]) if card.about.get("scores") else ()
     return "\n".join(lines) + "\n"
 
