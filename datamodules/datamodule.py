@@ -1,7 +1,8 @@
 """The one datamodule that feeds every detector."""
 
+import itertools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -44,6 +45,14 @@ def _spread_over_groups(samples: list[Sample], rng: np.random.Generator) -> list
         turns[samples[index].group] += 1
         ranked.append((turns[samples[index].group], samples[index]))
     return [sample for _, sample in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def _readable(samples: Iterable[Sample]) -> Iterator[Example]:
+    for sample in samples:
+        try:
+            yield load_example(sample)
+        except FileError as error:
+            log.warning("skipped %s", error)
 
 
 class ForgeryDataModule(LightningDataModule):
@@ -154,27 +163,28 @@ class ForgeryDataModule(LightningDataModule):
         source = self._source("val", self._views(augment=False))
         return self._loader(ValidationPages(**source, limit=self.validation_pages))
 
-    def calibration_examples(self, samples: list[Sample], forged: bool) -> Iterator[Example]:
-        """Up to `validation_pages` whole pages of one label, spread over the samples' groups.
+    def _in_sets_without(self, forgeries: list[Sample], samples: list[Sample]) -> list[Sample]:
+        """The samples of those data sets that hold none of the forgeries."""
+        set_of = {sample.image: m.name for m in self.manifests for sample in m.select("val").samples}
+        supplied = {set_of.get(sample.image) for sample in forgeries}
+        return [sample for sample in samples if set_of.get(sample.image) not in supplied]
 
-        If forging is on, it makes forgeries where the samples hold none, and a few pages are used
-        several times, under other compressions.
+    def calibration_examples(self, samples: list[Sample], forged: bool) -> Iterator[Example]:
+        """Up to `validation_pages` whole pages of one label, spread over the validation samples' groups.
+
+        If forging is on, it makes forgeries for each set that holds none, and a few authentic pages are
+        saved again under other compressions.
         """
         rng = np.random.default_rng(self.seed)
-        make = bool(forged and self.forger) and not any(sample.forged for sample in samples)
-        wanted = _spread_over_groups([sample for sample in samples if sample.forged == forged or make], rng)
-        repeats = self.forger and (make or not forged) and wanted
-        for turn in range(min(max(len(wanted), FEWEST_PAGES if repeats else 0), self.validation_pages)):
-            try:
-                example = load_example(wanted[turn % len(wanted)])
-            except FileError as error:
-                log.warning("skipped %s", error)
-                continue
-            if self.forger is None or not (make or turn >= len(wanted)):
-                yield example
-                continue
+        own = _spread_over_groups([sample for sample in samples if sample.forged == forged], rng)
+        yield from _readable(own[: self.validation_pages])
+        if self.forger is None:
+            return
+        sources = _spread_over_groups(self._in_sets_without(own, samples), rng) if forged else own
+        wanted = min(max(len(sources), FEWEST_PAGES), self.validation_pages) - len(own)
+        for example in _readable(itertools.islice(itertools.cycle(sources), max(wanted, 0))):
             draft = Draft(self.forger, example.page.pixels, rng)
-            if made := draft.forged(example.page.pixels.view) if make else draft.authentic():
+            if made := draft.forged(example.page.pixels.view) if forged else draft.authentic():
                 yield made
 
     def provenance(self) -> dict[str, Any]:

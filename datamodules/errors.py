@@ -22,6 +22,10 @@ class FileError(UserError):
         return f"{self.path}: {self.reason}"
 
 
+class HubError(UserError):
+    """An exchange with the Hugging Face Hub failed."""
+
+
 def unknown(what: str, name: object, options: Iterable[object]) -> UserError:
     return UserError(f"unknown {what} '{name}'; choose from: {', '.join(map(str, options))}")
 

@@ -1,7 +1,7 @@
-"""Finding images that show the same picture: copies, near-duplicates, and a source with its edits."""
+"""Finding images that show the same picture: copies, other scans of a photograph, and a source with its edits."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -12,6 +12,10 @@ from .thumbnails import SIDE, Thumbnail
 _TILE = 16
 _NEIGHBOURS = 6  # compared within a bucket: enough to chain a group, and linear however full the bucket
 _TILE_BASIS = np.cos(np.pi * np.arange(5)[:, None] * (np.arange(_TILE) + 0.5) / _TILE).astype(np.float32)
+_COARSE, _KEYS, _KEY_BITS = 24, 96, 14
+_PLANES = np.random.default_rng(0).standard_normal((_KEYS * _KEY_BITS, _COARSE**2), np.float32)
+_PAPER, _MOST_PAPER = 170, 0.4  # a grey level, and the share of a picture above it
+_SAME_SCENE = 0.5  # over a million pairs of different photographs all stayed under 0.35
 
 
 def _tile_keys(thumbnail: Thumbnail) -> list[int]:
@@ -37,19 +41,42 @@ def agreement(one: Thumbnail, other: Thumbnail) -> float:
     return float((np.abs(first - second) < 4 + 0.2 * detail)[compared].mean())
 
 
+def _scene(thumbnail: Thumbnail) -> np.ndarray | None:
+    """Where a photograph is lighter or darker than its surroundings, whatever its tones and exact framing.
+
+    Flat parts add nothing to a product of two. Pages get none, as different ones share a template.
+    """
+    if np.mean(thumbnail.grey > _PAPER) > _MOST_PAPER:
+        return None
+    coarse = cv2.resize(thumbnail.grey.astype(np.float32), (_COARSE, _COARSE), interpolation=cv2.INTER_AREA)
+    return ((coarse - cv2.GaussianBlur(coarse, (0, 0), 1)) / 2).clip(-1, 1).ravel() / _COARSE
+
+
+def _scene_keys(scene: np.ndarray) -> list[int]:
+    signs = (_PLANES @ scene > 0).reshape(_KEYS, _KEY_BITS)
+    return (signs @ (1 << np.arange(_KEY_BITS)) * _KEYS + np.arange(_KEYS)).tolist()
+
+
+def _candidates(keyed: Iterable[tuple[int, list[int]]]) -> Iterator[tuple[int, int]]:
+    """Each index with the latest few that share a key with it."""
+    buckets: dict[int, list[int]] = defaultdict(list)
+    for index, keys in keyed:
+        earlier: set[int] = set()
+        for key in keys:
+            earlier.update(buckets[key][-_NEIGHBOURS:])
+            buckets[key].append(index)
+        yield from ((other, index) for other in sorted(earlier))
+
+
 def matches(images: Sequence[Thumbnail | FileError]) -> Iterator[tuple[int, int]]:
     """Pairs of indices that show the same picture; enough of them to connect each family."""
-    buckets: dict[int, list[int]] = defaultdict(list)
-    for index, image in enumerate(images):
-        earlier: set[int] = set()
-        if isinstance(image, Thumbnail):
-            for key in _tile_keys(image):
-                earlier.update(buckets[key][-_NEIGHBOURS:])
-                buckets[key].append(index)
-        for other in sorted(earlier):
-            candidate = images[other]
-            assert isinstance(image, Thumbnail) and isinstance(candidate, Thumbnail)
-            # Without a mask, the edit itself counts against the match.
-            needed = 0.8 if image.localised and candidate.localised else 0.5
-            if agreement(image, candidate) >= needed:
-                yield other, index
+    readable = {index: image for index, image in enumerate(images) if isinstance(image, Thumbnail)}
+    for first, second in _candidates((index, _tile_keys(image)) for index, image in readable.items()):
+        one, other = readable[second], readable[first]
+        # Without a mask, the edit itself counts against the match.
+        if agreement(one, other) >= (0.8 if one.localised and other.localised else 0.5):
+            yield first, second
+    scenes = {index: scene for index, image in readable.items() if (scene := _scene(image)) is not None}
+    for first, second in _candidates((index, _scene_keys(scene)) for index, scene in scenes.items()):
+        if scenes[first] @ scenes[second] >= _SAME_SCENE:
+            yield first, second

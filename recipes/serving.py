@@ -25,8 +25,8 @@ from ..datamodules.progress import log
 from ..datamodules.reading import Document
 from ..zoo import load
 from ..zoo.detector import Detector
+from ..zoo.loading import load_shipped
 from ..zoo.prediction import Prediction
-from ..zoo.registry import shipped_names
 from .pages import describe_page, render
 
 T = TypeVar("T")
@@ -104,7 +104,7 @@ def _as_json(name: str, number: int, page: Page, predictions: dict[str, Predicti
 
 def create_app(models: Models = (), limits: Limits = Limits(), device: str | None = None) -> Flask:
     """A WSGI application with every model loaded. Without `models`, it has the shipped ones and `ela`."""
-    named = name_models(models or [*shipped_names(), "ela"])
+    named = name_models(models or {**load_shipped(device), "ela": "ela"})
     detectors = {name: model if isinstance(model, Detector) else load(model, device=device) for name, model in named}
     judge, purposes = _Judge(detectors, limits), {name: detector.purpose for name, detector in detectors.items()}
     app = Flask(__name__, static_folder=None)

@@ -16,6 +16,7 @@ from ..benchmarks.tracking import wandb_logger
 from ..datamodules.datamodule import ForgeryDataModule
 from ..datamodules.errors import UserError
 from ..datamodules.files import PathLike
+from ..zoo import load
 from ..zoo.detector import Detector
 from ..zoo.registry import name_of
 from .callbacks import ValidationPictures
@@ -71,14 +72,16 @@ def fit(
     overrides: Sequence[str] = (),
     *,
     out: PathLike | None = None,
-    licence: str = "unspecified",
+    start: PathLike | None = None,
+    licence: str | None = None,
     compile: bool | None = None,
     wandb: str | None = None,
 ) -> Detector:
     """Train, calibrate, and save the weights in `out`. The same call resumes a run that was cut short.
 
-    `overrides` are LightningCLI's, such as `["--data.path=split.jsonl"]`. `wandb` names a project.
-    `compile` is by default on for long runs on CUDA.
+    `overrides` are LightningCLI's, such as `["--data.path=split.jsonl"]`. `start` is a model of the same
+    shape whose weights training goes on from. `wandb` names a project. `compile` is by default on
+    for long runs on CUDA.
     """
     recipe = find_recipe(config)
     run = Run(Path(out or Path("runs", recipe.stem)))
@@ -94,6 +97,12 @@ def fit(
     detector: Detector = parsed.model
     name_of(type(detector))  # or it could not be saved afterwards
     summary = parsed.summary(recipe.stem)
-    detector.compiled, detector.card.recipe, detector.card.licence = compile, summary, licence
+    if start is not None:
+        earlier = load(start, device="cpu")
+        detector.load_own_state(earlier.own_state(), start)
+        detector.card.sources, summary["start"] = earlier.card.sources, earlier.digest()
+        licence = licence or earlier.card.licence
+    detector.card.licence = licence or detector.card.licence
+    detector.compiled, detector.card.recipe = compile, summary
     run.train(parsed.trainer, detector, parsed.datamodule, run.checkpoint_for(summary, detector, parsed.datamodule))
     return detector.ready()

@@ -23,11 +23,12 @@ from ..datamodules.hardware import best_device, describe_hardware, has_fast_bflo
 from ..datamodules.page import Page
 from ..datamodules.progress import log, track
 from ..datamodules.reading import as_page
-from ..datamodules.samples import Example
+from ..datamodules.samples import Sample
 from ..datamodules.views import Views
 from .calibration import FALSE_ALARM_RATE, false_alarm_threshold
 from .compiling import repays
 from .lora import merge_lora
+from .optimiser import Optimiser
 from .packed import can_pack
 from .prediction import Prediction
 from .registry import entries, name_of
@@ -64,12 +65,15 @@ class Detector(LightningModule):
     progress: Tensor
     """The share of training done, for scheduling losses. A float would be compiled in."""
 
-    def __init__(self, learning_rate: float = 1e-3, weight_decay: float = 0.01, warmup: float = 0.03) -> None:
+    def __init__(
+        self, learning_rate: float = 1e-3, weight_decay: float = 0.01, warmup: float = 0.03, muon: bool = False
+    ) -> None:
         """
         Args:
-            learning_rate: AdamW's peak rate. A cosine takes it down to a twentieth.
+            learning_rate: The peak rate. A cosine takes it down to a twentieth.
             weight_decay: On matrices and kernels only.
             warmup: The share of training over which the rate rises.
+            muon: Train matrices and kernels with Muon in place of AdamW. Small networks then learn in fewer steps.
         """
         super().__init__()
         self.save_hyperparameters()  # those of the subclass too
@@ -77,7 +81,7 @@ class Detector(LightningModule):
         if all(parameter.kind != parameter.VAR_KEYWORD for parameter in accepted.values()):
             for name in self.hparams.keys() - accepted.keys():  # the subclass could not be built with them
                 del self.hparams[name]
-        self.learning_rate, self.weight_decay, self.warmup = learning_rate, weight_decay, warmup
+        self.learning_rate, self.weight_decay, self.warmup, self.muon = learning_rate, weight_decay, warmup, muon
         self.card = Card()
         self.register_buffer("progress", torch.zeros(()), persistent=False)
         self.compiled: bool | None = None
@@ -180,11 +184,9 @@ class Detector(LightningModule):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
-        groups = [
-            {"params": [p for p in trained if p.squeeze().ndim > 1], "weight_decay": self.weight_decay},
-            {"params": [p for p in trained if p.squeeze().ndim <= 1], "weight_decay": 0.0},
-        ]
-        return torch.optim.AdamW(groups, self.learning_rate, fused=self.trainer.precision != "16-mixed")
+        return Optimiser(
+            trained, self.learning_rate, self.weight_decay, self.muon, self.trainer.precision != "16-mixed"
+        )
 
     def use_compiler(self) -> None:
         """Have training and inference go through `torch.compile`. Call it once the detector is on its device."""
@@ -256,13 +258,14 @@ class Detector(LightningModule):
             self.ready(self.device).calibrate(data)
 
     def calibrate(self, data: ForgeryDataModule) -> None:
-        self.calibrate_threshold(data.calibration_examples(data.samples("val"), forged=False))
+        self.calibrate_threshold(data, data.samples("val"))
 
-    def calibrate_threshold(self, authentic: Iterable[Example]) -> None:
-        """Set the threshold for 5% false alarms on pages like these."""
+    def calibrate_threshold(self, data: ForgeryDataModule, samples: list[Sample]) -> None:
+        """Set the threshold for 5% false alarms on pages like the authentic ones among these."""
+        authentic = data.calibration_examples(samples, forged=False)
         scores = [self.detect(example.page).score for example in track(authentic, "Calibrating")]
         if scores:
-            self.card.threshold = false_alarm_threshold(scores)
+            self.card.threshold = false_alarm_threshold(scores, len({s.group for s in samples if not s.forged}))
             self.card.calibration = {"false_alarm_rate": FALSE_ALARM_RATE, "authentic_pages": len(scores)}
         else:
             log.warning("no authentic validation pages, so the threshold stays at %.3g", self.card.threshold)

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_GRAIN_RANGE = 4  # grey levels; edges saturate, so that faint texture stands out
 
 
 class Normalise(nn.Module):
@@ -26,6 +27,16 @@ class Normalise(nn.Module):
         width = pixels.shape[2]
         rows = torch.addcmul(self.shift.repeat(width), pixels.flatten(2).float(), self.scale.repeat(width))
         return rows.unflatten(2, (width, 3)).permute(0, 3, 1, 2)
+
+
+def with_grain(maps: Tensor, pixels: Tensor) -> Tensor:
+    """Adds three channels to a network's input: the pixels less their local mean, amplified into -1..1.
+
+    A network that learns this filter for itself needs many times the steps.
+    """
+    planes = pixels.permute(0, 3, 1, 2).float()
+    fine = planes - F.avg_pool2d(planes, 3, 1, 1, count_include_pad=False)
+    return torch.cat([maps, F.hardtanh(fine / _GRAIN_RANGE)], 1)
 
 
 def conv_unit(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, dilation: int = 1) -> nn.Sequential:

@@ -4,8 +4,9 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..datamodules.errors import FileError, UserError, unknown
+from ..datamodules.errors import FileError, HubError, UserError, unknown
 from ..datamodules.files import PathLike
+from ..datamodules.progress import log
 from .registry import SHIPPED, create, detector_class, entries, shipped_names
 
 if TYPE_CHECKING:
@@ -88,3 +89,14 @@ def load(model: PathLike, *, device: str | None = None, precision: str = "auto",
     else:
         detector = _from_name(name, options)
     return detector.ready(device, precision)
+
+
+def load_shipped(device: str | None = None) -> dict[str, "Detector"]:
+    """Every detector that comes trained. One whose backbone cannot be fetched is reported and left out."""
+    detectors = {}
+    for name in shipped_names():
+        try:
+            detectors[name] = load(name, device=device)
+        except HubError as error:
+            log.warning("left out %s: %s", name, error)
+    return detectors

@@ -1,4 +1,4 @@
-"""Forging in memory, for training and calibration."""
+"""Forging in memory."""
 
 from collections.abc import Callable
 

@@ -4,6 +4,7 @@ import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -22,6 +23,7 @@ from .documents import DocumentForger
 from .faces import FaceForger
 from .forger import Forger
 from .history import History
+from .on_the_fly import Draft
 from .photos import PhotoForger
 from .render import render_page
 
@@ -72,18 +74,17 @@ class _Job:
         entries: list[Sample | Problem] = []
         for variant in range(self.variants):
             rng = np.random.default_rng([self.seed, zlib.crc32(source.id.encode(errors="replace")), variant])
-            history = History.draw(rng)
-            pixels = history.received(original)
+            draft = Draft(self.forger, original, rng)
             turn = number * self.variants + variant
             for attempt in range(len(self.kinds) + 2):  # kinds take turns, so they come in equal numbers
                 kind = self.kinds[(turn + attempt) % len(self.kinds)]
-                if edit := self.forger.edit(pixels, kind, rng, lambda rng=rng: self._donor(source, rng, original)):  # type: ignore[misc]
+                if edit := self.forger.edit(draft.pixels, kind, rng, partial(self._donor, source, rng, original)):
                     break
             else:
                 continue
-            for role, (content, mask) in {"forged": edit, "authentic": (pixels, np.zeros_like(edit[1]))}.items():
+            for role, (content, mask) in {"forged": edit, "authentic": (draft.pixels, np.zeros_like(edit[1]))}.items():
                 sample_id, image, mask_path = self._write(
-                    f"{number:05d}-{label}-{variant}-{role}", content, mask, history
+                    f"{number:05d}-{label}-{variant}-{role}", content, mask, draft.history
                 )
                 entries.append(
                     Sample(

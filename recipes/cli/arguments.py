@@ -114,6 +114,7 @@ def _add_training_commands(add: Any) -> None:
     fit.epilog += " --print_config shows them all."
     fit.add_argument("--config", required=True, metavar="RECIPE", help="a YAML file, or a name from `forgeryzoo list`")
     fit.add_argument("--out", metavar="DIR", help="(runs/RECIPE)")
+    fit.add_argument("--start", metavar="MODEL", help="go on from these weights, which must fit the recipe's model")
     fit.add_argument("--licence", metavar="TEXT", help="for the weights' card")
     fit.add_argument("--compile", action=argparse.BooleanOptionalAction, help="(for long runs on CUDA)")
     fit.add_argument("--wandb", nargs="?", const="forgeryzoo", metavar="PROJECT")
@@ -154,9 +155,9 @@ def _parser() -> argparse.ArgumentParser:
     def add(name: str, summary: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=summary, description=summary)
 
-    demo = add("demo", "Compare the shipped weights on made-up documents")
+    demo = add("demo", "Compare the shipped weights on forgeries made on the spot")
     demo.add_argument("--out", metavar="DIR", help="(demo)")
-    demo.add_argument("--pages", type=_positive, metavar="N", help="(24)")
+    demo.add_argument("--pages", type=_positive, metavar="N", help="made-up documents (10)")
     add("list", "Name the detectors, recipes, protocols and suites")
     for add_group in (_add_prediction_commands, _add_scoring_commands, _add_training_commands, _add_data_commands):
         add_group(add)

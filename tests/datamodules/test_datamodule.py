@@ -74,6 +74,16 @@ def test_validation_never_comes_from_the_test_split(tmp_path):
     assert used == {sample.id for sample in open_data(tmp_path / "s.jsonl").select("train").samples}
 
 
+def test_calibration_forges_for_a_set_without_forgeries_beside_one_that_has_its_own(tmp_path):
+    for seed in range(6):
+        put(tmp_path / "bare" / "authentic" / f"{seed}.png", picture(50 + seed, (96, 96)))
+    for name, folder in {"own": plain_set(tmp_path / "own", 6, 6), "bare": tmp_path / "bare"}.items():
+        split_data(folder, tmp_path / f"{name}.jsonl", shares=(1, 1, 0))
+    data, _ = pages([tmp_path / "own.jsonl", tmp_path / "bare.jsonl"], forge="photos", validation_pages=8)
+    shapes = [example.page.shape for example in data.calibration_examples(data.samples("val"), forged=True)]
+    assert shapes == [(48, 64)] * 3 + [(96, 96)] * 5
+
+
 def test_unsplit_or_leaking_data_is_refused(tmp_path):
     with pytest.raises(UserError, match="forgeryzoo split"):
         pages(plain_set(tmp_path))

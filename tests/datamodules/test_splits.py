@@ -129,6 +129,15 @@ def test_audit_finds_each_kind_of_fault(tmp_path, cli):
     assert "wrong-size masks" in cli("audit", manifest, "--out", tmp_path / "audit.json").out
 
 
+def test_audit_finds_another_scan_of_a_photograph_in_another_set(tmp_path):
+    for seed in range(30):
+        put(tmp_path / "one" / "authentic" / f"{seed}.png", picture(seed, SHAPE))
+    darker = (255 * (picture(7, SHAPE)[3:-2, 4:-1] / 255) ** 1.8).astype(np.uint8)
+    put(tmp_path / "other" / "authentic" / "scan.jpg", cv2.resize(darker, (384, 256)))
+    (found,) = audit_data(tmp_path / "one", tmp_path / "other").findings["near duplicates"]
+    assert found == "one/authentic/7.png, other/authentic/scan.jpg"
+
+
 def test_audit_finds_a_quality_shortcut_and_none_in_forged_twins(tmp_path, receipts):
     for seed in range(20):
         put(tmp_path / ("fake" if seed % 2 else "real") / f"{seed}.jpg", picture(seed), quality=75 + 15 * (seed % 2))

@@ -10,18 +10,19 @@ from lightning import Trainer
 from forgeryzoo import zoo
 from forgeryzoo.datamodules import ForgeryDataModule, Page
 from forgeryzoo.datamodules.jpeg import compress
-from forgeryzoo.datamodules.samples import Example
+from forgeryzoo.datamodules.samples import Example, Sample
+from forgeryzoo.datamodules.sampling import collate
 from forgeryzoo.zoo.calibration import best_map_offset, false_alarm_threshold
 from forgeryzoo.zoo.docdet.network import artifact_features
 from forgeryzoo.zoo.docdet.page_model import PageModel, tile_statistics
-from forgeryzoo.zoo.docdet.tiles import tile_sides
+from forgeryzoo.zoo.docdet.tiles import around_edits, tile_sides
 from forgeryzoo.zoo.edger.edge_augmentation import AUGMENTATIONS
 from forgeryzoo.zoo.edger.edges import soft_targets
 from forgeryzoo.zoo.edger.views import pure_window
 from forgeryzoo.zoo.registry import detector_class
 from forgeryzoo.zoo.tiling import MaximumCanvas, cover, cover_on_grid, hann_blend
 from forgeryzoo.zoo.weights import read_weights
-from helpers import box_mask, picture
+from helpers import box_mask, picture, put
 
 SHAPES = st.tuples(st.integers(1, 700), st.integers(1, 700))
 
@@ -146,9 +147,12 @@ def test_docdet_has_three_clamped_scales_and_18_differentiable_features():
 def test_docdet_pairs_a_forged_tile_with_the_same_tile_of_its_twin():
     mask, pixels = box_mask((400, 400), (300, 300, 320, 320)), picture(0, (400, 400))
     forged = Example(Page(pixels * ~mask[..., None]), True, mask)
-    one, other = tiny("docdet").views(augment=False)(forged, np.random.default_rng(0), Example.authentic(Page(pixels)))
-    assert (one["label"], other["label"]) == (True, False)
-    assert 0 < (one["pixels"] != other["pixels"]).mean() < 0.05
+    views, twin = tiny("docdet", size=224).views(augment=False), Example.authentic(Page(pixels))
+    batch = collate([views(forged, np.random.default_rng(seed), twin) for seed in range(10)])
+    assert batch["label"].tolist() == [True, False] * 20
+    for tiles, side, most in ((batch["pixels"], 224, 0.05), (around_edits(batch, 64)["pixels"], 64, 0.3)):
+        differing = (tiles[::2] != tiles[1::2]).float().mean((1, 2, 3))
+        assert tiles.shape[1:3] == (side, side) and differing.min() > 0 and differing.max() < most
 
 
 def test_docdet_page_model_learns_both_local_and_page_wide_evidence():
@@ -172,9 +176,11 @@ def test_docdet_explains_its_verdict(bias, evidence):
     assert prediction.details["statistics"]["max"] == max(tile[4] for tile in prediction.details["tiles"])
 
 
-def test_docdet_threshold_holds_its_rate_on_fresh_authentic_pages():
+def test_docdet_threshold_holds_its_rate_on_fresh_authentic_pages(tmp_path):
     detector = tiny("docdet").ready(precision="float32")
-    detector.calibrate_threshold(Example.authentic(Page(picture(seed, (160, 160)))) for seed in range(300))
+    files = [str(put(tmp_path / f"{seed}.png", picture(seed, (160, 160)))) for seed in range(300)]
+    samples = [Sample(file, file, forged=False, group=file) for file in files]
+    detector.calibrate_threshold(ForgeryDataModule("unread", validation_pages=300), samples)
     fresh = detector.detect_many([Page(picture(seed, (160, 160))) for seed in range(300, 900)])
     assert 0.02 <= np.mean([prediction.forged for prediction in fresh]) <= 0.08
 
@@ -183,6 +189,19 @@ def test_docdet_threshold_holds_its_rate_on_fresh_authentic_pages():
 def test_the_threshold_keeps_its_promise_on_average(pages):
     rng = np.random.default_rng(0)
     assert 0.03 < np.mean([1 - false_alarm_threshold(rng.random(pages)) for _ in range(4000)]) < 0.052
+
+
+@pytest.mark.parametrize("pictures", [3, 8, 15])
+def test_the_threshold_keeps_its_promise_from_a_few_pictures_saved_many_ways(pictures):
+    rng = np.random.default_rng(0)
+
+    def scores(pictures, copies):
+        return 1 / (1 + np.exp(-(rng.normal(0, 1, (pictures, 1)) + rng.normal(0, 0.3, (pictures, copies))).ravel()))
+
+    rates = [
+        np.mean(scores(200, 1) > false_alarm_threshold(scores(pictures, 40 // pictures), pictures)) for _ in range(300)
+    ]
+    assert 0.02 < np.mean(rates) < 0.07
 
 
 def test_the_map_offset_moves_the_best_threshold_to_a_half():

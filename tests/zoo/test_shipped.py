@@ -19,6 +19,7 @@ def test_all_weights_together_fit_in_40_mib():
     assert 0 < sum(path.stat().st_size for path in SHIPPED.glob("*/*")) <= 40 * 2**20
 
 
+@pytest.mark.downloads
 @pytest.mark.parametrize("name", shipped_names())
 def test_a_card_is_whole_and_its_scores_are_the_committed_results(published, name):
     detector = zoo.load(name)

@@ -5,14 +5,15 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from ...datamodules.hub import fetching
+from ...datamodules.hub import PINNED_COMMITS, fetching
+from ...datamodules.views import CropViews, Views
 from ..detector import Batch, Step
 from ..layers import Normalise, choose_attention, conv_unit, enlarge
 from ..localiser import Localiser
 from ..lora import add_lora, backbone_keys, merge_lora
 from ..losses import cross_entropy, grow
 
-_EDGE_BAND, _EDGE_WEIGHT = 7, 20.0
+_EDGE_BAND = 7
 
 
 class VitNetwork(nn.Module):
@@ -24,7 +25,8 @@ class VitNetwork(nn.Module):
             self.backbone = AutoModel.from_config(Dinov2Config(**backbone))
         else:
             with fetching(backbone):
-                self.backbone = AutoModel.from_pretrained(backbone, use_safetensors=True)
+                revision = PINNED_COMMITS.get(backbone, "main")
+                self.backbone = AutoModel.from_pretrained(backbone, revision=revision, use_safetensors=True)
         add_lora(self.backbone, r".*\.(query|key|value|[qkv]_proj)", rank, 2 * rank)
         self.normalise, self.patch = Normalise(), self.backbone.config.patch_size
         inputs = self.backbone.config.hidden_size
@@ -58,6 +60,7 @@ class VitLora(Localiser):
         backbone: str | dict[str, int] = "facebook/dinov2-small",
         rank: int = 32,
         head_width: int = 128,
+        edge_weight: float = 20.0,
         crop: int = 224,
         window: int = 448,
         learning_rate: float = 3e-4,
@@ -69,9 +72,10 @@ class VitLora(Localiser):
             backbone: A DINOv2 or DINOv3 on the Hub, or the settings of a random DINOv2.
             rank: Of the adapters on query, key and value. Alpha is twice the rank.
             head_width: Channels of the head.
+            edge_weight: Of the loss on a band along the mask's boundary.
         """
         super().__init__(crop=crop, window=window, learning_rate=learning_rate, weight_decay=weight_decay, **options)
-        self.from_hub = isinstance(backbone, str)
+        self.from_hub, self.edge_weight = isinstance(backbone, str), edge_weight
         self.network = VitNetwork(backbone, rank, head_width)
         self.side_multiple = self.smallest_side = self.network.patch
         self.check_sides(crop, window)
@@ -79,8 +83,11 @@ class VitLora(Localiser):
     def borrowed(self) -> set[str]:
         return backbone_keys(self, "network.backbone.") if self.from_hub else set()
 
+    def views(self, augment: bool) -> Views:
+        return CropViews(size=self.crop, augment=augment)  # a step costs far more than reading another page
+
     def losses(self, batch: Batch) -> Step:
         logits, mask = self.network(batch["pixels"]), batch["mask"][:, None].float()
         band = (grow(mask, _EDGE_BAND) * grow(1 - mask, _EDGE_BAND))[:, 0]
-        edge = _EDGE_WEIGHT * cross_entropy(logits, batch["mask"], weight=band)
+        edge = self.edge_weight * cross_entropy(logits, batch["mask"], weight=band)
         return {"bce": cross_entropy(logits, batch["mask"]), "edge": edge}, logits

@@ -1,13 +1,14 @@
 """DocDet's loss, page verdict and calibration."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 
 from ...datamodules.datamodule import ForgeryDataModule
+from ...datamodules.errors import UserError
 from ...datamodules.hub import fetching
 from ...datamodules.page import Page
 from ...datamodules.progress import log, track
@@ -18,7 +19,9 @@ from ..losses import cross_entropy
 from ..prediction import Prediction
 from .network import TileNetwork
 from .page_model import STATISTICS, PageModel, tile_statistics
-from .tiles import PairedTiles, tile_boxes
+from .tiles import PairedTiles, around_edits, tile_boxes
+
+_DOUBLE_FOCUS_FROM, _WHOLE_TILES_FROM = 0.8, 0.97  # shares of training
 
 
 class DocDet(Detector):
@@ -32,8 +35,11 @@ class DocDet(Detector):
         self,
         backbone: str = "resnet18.a1_in1k",
         pretrained: bool = True,
+        pooling: Literal["avg", "max"] = "max",
+        grain: bool = True,
         scales: Sequence[float] = (0.15, 0.3, 0.5),
         size: int = 224,
+        focus: int | None = None,
         consistency: float = 0.1,
         learning_rate: float = 3e-4,
         **options: Any,
@@ -42,24 +48,33 @@ class DocDet(Detector):
         Args:
             backbone: A timm model.
             pretrained: Whether training starts from its ImageNet weights.
+            pooling: Over the backbone's last maps. An average drowns one edited digit.
+            grain: Whether the backbone also sees the tile less its local mean, amplified.
             scales: Tile sides as shares of the page's short side, clamped to 160..512 pixels.
             size: The side that tiles are resized to.
+            focus: For most of training, see only a square of this side around the edit. Steps are then cheap.
             consistency: The weight of the penalty on two views of a tile disagreeing.
         """
         super().__init__(learning_rate=learning_rate, **options)
         self.start = backbone if pretrained else None
-        self.scales, self.size, self.consistency = scales, size, consistency
-        self.network, self.page_model = TileNetwork(backbone), PageModel()
+        if focus is not None and not 32 <= focus <= size // 2:
+            raise UserError("focus must be from 32 to half of size")
+        self.scales, self.size, self.focus, self.consistency = scales, size, focus, consistency
+        self.network, self.page_model = TileNetwork(backbone, pooling, grain), PageModel()
 
     def initialise(self) -> None:
+        torch.nn.init.zeros_(self.network.classifier.weight)  # maxima are large, and would start the logits wild
         if self.start:
-            import timm
-
             with fetching(self.start):
-                self.network.backbone.load_state_dict(timm.create_model(self.start, True, num_classes=0).state_dict())
+                self.network.backbone.load_state_dict(self.network.create_backbone(pretrained=True).state_dict())
 
     def views(self, augment: bool) -> Views:
         return PairedTiles(scales=self.scales, size=self.size, augment=augment)
+
+    def training_losses(self, batch: Batch) -> Step:
+        if self.focus and self.progress < _WHOLE_TILES_FROM:
+            batch = around_edits(batch, self.focus * (1 if self.progress < _DOUBLE_FOCUS_FROM else 2))
+        return super().training_losses(batch)
 
     def losses(self, batch: Batch) -> Step:
         logits = self.network(torch.cat([batch["pixels"], batch["second"]]))
@@ -104,4 +119,4 @@ class DocDet(Detector):
             self.page_model.fit(statistics, labels)
         else:
             log.warning("the page model needs forged and authentic validation pages, so the best tile decides")
-        return self.calibrate_threshold(data.calibration_examples(held, forged=False))
+        return self.calibrate_threshold(data, held)

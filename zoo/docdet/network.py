@@ -1,10 +1,12 @@
 """The tile model: a ResNet beside 18 statistics of the tile."""
 
+from functools import partial
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..layers import Normalise
+from ..layers import Normalise, with_grain
 from ..runtime import fold_pair
 
 FEATURES = 18
@@ -30,12 +32,15 @@ def artifact_features(pixels: Tensor) -> Tensor:
 
 
 class TileNetwork(nn.Module):
-    def __init__(self, backbone: str) -> None:
+    def __init__(self, backbone: str, pooling: str, grain: bool) -> None:
         import timm
 
         super().__init__()
-        self.normalise = Normalise()
-        self.backbone = timm.create_model(backbone, num_classes=0)
+        self.normalise, self.grain = Normalise(), grain
+        self.create_backbone = partial(
+            timm.create_model, backbone, num_classes=0, global_pool=pooling, in_chans=6 if grain else 3
+        )
+        self.backbone = self.create_backbone()
         self.artifacts = nn.Linear(FEATURES, 64)
         self.classifier = nn.Linear(self.backbone.num_features + 64, 1)
         self.artifacts.full_precision = self.classifier.full_precision = True  # type: ignore[assignment]
@@ -50,7 +55,8 @@ class TileNetwork(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         """(N, H, W, 3) uint8 to (N,) logits."""
-        visual = self.backbone(self.normalise(pixels)).float()
+        maps = self.normalise(pixels)
+        visual = self.backbone(with_grain(maps, pixels) if self.grain else maps).float()
         with torch.autocast(pixels.device.type, enabled=False):
             # The statistics span orders of magnitude.
             artifacts = F.relu(self.artifacts((artifact_features(pixels) + 1e-3).log() / 2 + 1.5))

@@ -24,6 +24,7 @@ from .segmenter import EdgeGuidedSegformer
 from .views import EdgerViews
 
 BRANCHES = ("both", "segmentation", "heatmap")
+_VIEWS_PER_WINDOW = 8
 
 
 class EdgerNetwork(nn.Module):
@@ -65,6 +66,7 @@ class Edger(Localiser):
         self,
         encoder: Literal["tiny", "b0", "b2"] = "b0",
         pretrained_encoder: str | None = None,
+        grain: bool = False,
         decoder_width: int = 128,
         edge_width: int = 32,
         edge_noise: float = 0.3,
@@ -81,6 +83,7 @@ class Edger(Localiser):
         Args:
             encoder: The size of SegFormer's MiT encoder.
             pretrained_encoder: A Hub model to start it from, such as nvidia/mit-b2.
+            grain: Whether an encoder from scratch also sees the image less its local mean, amplified.
             decoder_width: Channels of SegFormer's decoder.
             edge_width: Channels of the edge detector.
             edge_noise: The chance of each of the five edge augmentations.
@@ -96,11 +99,13 @@ class Edger(Localiser):
             raise unknown("branch", branch, BRANCHES)
         if not 0 < clip_stride <= clip_side:
             raise UserError("clip_stride must be from 1 to clip_side, or windows leave gaps")
+        if grain and pretrained_encoder:
+            raise UserError("a pretrained encoder takes three channels; set grain=false")
         self.pretrained_encoder, self.edge_noise, self.branch = pretrained_encoder, edge_noise, branch
         self.clip_repository, self.clip_side, self.clip_stride = clip_repository, clip_side, clip_stride
         self.network = EdgerNetwork(
             EdgeDetector(edge_width),
-            EdgeGuidedSegformer(encoder, decoder_width),
+            EdgeGuidedSegformer(encoder, decoder_width, grain),
             WindowClassifier(clip, clip_repository, clip_side, lora_rank),
         )
 
@@ -117,8 +122,9 @@ class Edger(Localiser):
         return EdgerViews(size=self.crop, clip_side=self.clip_side, augment=augment)
 
     def _window_loss(self, windows: Tensor, labels: Tensor) -> Tensor:
-        """Synthetic windows are scarce and CLIP is costly, so only as many real ones are used."""
+        """CLIP is costly, so it takes a few synthetic windows and as many real ones."""
         synthetic, real = (torch.nonzero(labels == label)[:, 0] for label in (1, 0))
+        synthetic = synthetic[: max(len(labels) // _VIEWS_PER_WINDOW, 1)]
         chosen = torch.cat([synthetic, real[: len(synthetic)]])
         if not len(chosen):  # DDP needs a gradient for every parameter at every step
             return 0 * torch.stack([p.sum() for p in self.network.windows.parameters() if p.requires_grad]).sum()

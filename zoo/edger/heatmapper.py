@@ -3,11 +3,16 @@
 import torch
 from torch import Tensor, nn
 
-from ...datamodules.hub import fetching
+from ...datamodules.hub import PINNED_COMMITS, fetching
 from ..layers import Normalise, prefers_fused_attention
 from ..lora import add_lora, merge_lora
 
 CLIP_FILE = "open_clip_model.safetensors"
+
+
+def clip_source(repository: str) -> dict[str, str]:
+    """Where timm finds the weights."""
+    return {"hf_hub_id": f"{repository}@{PINNED_COMMITS.get(repository, 'main')}", "hf_hub_filename": CLIP_FILE}
 
 
 class WindowClassifier(nn.Module):
@@ -15,7 +20,7 @@ class WindowClassifier(nn.Module):
         import timm
 
         super().__init__()
-        source = {"hf_hub_id": repository, "hf_hub_filename": CLIP_FILE} if repository else None
+        source = clip_source(repository) if repository else None
         with fetching(repository or architecture):
             self.clip = timm.create_model(
                 architecture, bool(repository), pretrained_cfg_overlay=source, num_classes=0, img_size=side

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ...datamodules.errors import choose
-from ..layers import Normalise, choose_attention, conv_unit, enlarge
+from ..layers import Normalise, choose_attention, conv_unit, enlarge, with_grain
 
 ENCODERS: dict[str, dict[str, Any]] = {
     "tiny": {"hidden_sizes": [16, 16, 20, 32], "depths": [1, 1, 1, 1]},
@@ -16,13 +16,13 @@ ENCODERS: dict[str, dict[str, Any]] = {
 
 
 class EdgeGuidedSegformer(nn.Module):
-    def __init__(self, encoder: str, width: int) -> None:
+    def __init__(self, encoder: str, width: int, grain: bool) -> None:
         from transformers import SegformerConfig, SegformerModel
 
         super().__init__()
         sizes = choose("encoder", encoder, ENCODERS)
-        self.normalise = Normalise()
-        self.encoder = SegformerModel(SegformerConfig(**sizes))
+        self.normalise, self.grain = Normalise(), grain
+        self.encoder = SegformerModel(SegformerConfig(num_channels=6 if grain else 3, **sizes))
         # SegFormer projects each level, concatenates and projects again, which equals this sum of projections.
         self.levels = nn.ModuleList(nn.Conv2d(size, width, 1, bias=False) for size in sizes["hidden_sizes"])
         self.prior = nn.Sequential(conv_unit(1, 16, stride=2), nn.Conv2d(16, width, 1, bias=False))
@@ -33,7 +33,8 @@ class EdgeGuidedSegformer(nn.Module):
         """(N, H, W, 3) uint8 and an (N, 1, H/2, W/2) edge map to (N, H, W) logits."""
         fused = self.prior(edges).contiguous(memory_format=torch.channels_last)
         choose_attention(self.encoder, pixels)
-        levels = self.encoder(self.normalise(pixels), output_hidden_states=True).hidden_states
+        maps = self.normalise(pixels)
+        levels = self.encoder(with_grain(maps, pixels) if self.grain else maps, output_hidden_states=True).hidden_states
         for project, level in zip(self.levels, levels, strict=True):
             fused = fused + enlarge(project(level.contiguous(memory_format=torch.channels_last)), fused.shape[2:])
         return enlarge(self.head(fused).float(), pixels.shape[1:3])[:, 0]

@@ -6,10 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..layers import Normalise, conv_unit
+from ..layers import Normalise, conv_unit, with_grain
 
 _POOLED = 4
-_GRAIN_GAIN = 255 / 4  # edges saturate, so that skin texture of a few grey levels stands out
 
 
 class HdffNetwork(nn.Module):
@@ -36,8 +35,7 @@ class HdffNetwork(nn.Module):
     def fused_maps(self, pixels: Tensor) -> Tensor:
         maps, depths = self.to_unit_range(pixels), []
         if self.grain:
-            fine = maps - F.avg_pool2d(maps, 3, 1, 1, count_include_pad=False)
-            maps = torch.cat([maps, F.hardtanh(_GRAIN_GAIN * fine)], 1)
+            maps = with_grain(maps, pixels)
         for stage in self.stages:
             depths.append(maps := stage(maps))
         return self.fuse(torch.cat([F.avg_pool2d(depth, depth.shape[2] // maps.shape[2]) for depth in depths], 1))
