@@ -1,4 +1,4 @@
-# The weights behind `diffnet`. docs/weights.md says how the three sets are made.
+# The first stage of the weights behind `diffnet`. docs/weights.md says how the three sets are made.
 model: forgeryzoo.zoo.diffnet.DiffNet
 data:
   path: [sroie-train.jsonl, my-receipts.jsonl, rendered-pages.jsonl]

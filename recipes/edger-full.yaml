@@ -6,6 +6,7 @@ model:
     pretrained_encoder: nvidia/mit-b2
     decoder_width: 768
     edge_width: 64
+    clip_rate: 1
     crop: 512
     learning_rate: 1.0e-4
 data:

@@ -27,9 +27,8 @@ from ..zoo.tuning import restrict_training
 from .curves import training_curves
 from .runs import Run, trainer_defaults
 
-# Of the rate that trained the model from scratch. Fewer free weights can take larger steps.
-_RATE_SHARES = {"all": 0.3, "head": 0.5, "lora": 0.5}
-_VALIDATIONS, _PATIENCE = 12, 5
+_RATE_SHARE = 0.5  # of the rate that trained the model
+_VALIDATIONS, _PATIENCE = 8, 4
 _FEWEST_TEST_FORGERIES = 40
 
 
@@ -138,7 +137,7 @@ def finetune(
     detector.views(augment=False)  # refuses a training-free detector
     start = detector.digest()
     restrict_training(detector, train)
-    detector.learning_rate = learning_rate or detector.learning_rate * _RATE_SHARES[train]
+    detector.learning_rate = learning_rate or detector.learning_rate * _RATE_SHARE
     detector.warmup = 0.05
 
     split = split_data(open_pictures(data, wary=True), group_by=group_by, resplit=resplit, seed=seed)

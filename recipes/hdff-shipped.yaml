@@ -2,14 +2,15 @@
 model:
   class_path: forgeryzoo.zoo.hdff.Hdff
   init_args:
-    grain: true
+    residues: true
+    muon: true
     denoise: 0
     learning_rate: 2.0e-3
 data:
   path: faces.jsonl
   forge: faces
   batch_size: 16
-  steps_per_epoch: 150
+  steps_per_epoch: 300
   validation_pages: 80
 trainer:
-  max_steps: 2100
+  max_steps: 1200

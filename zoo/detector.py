@@ -110,6 +110,10 @@ class Detector(LightningModule):
     def initialise(self) -> None:
         """Load pretrained starting weights. Called before training from scratch, so loading needs no download."""
 
+    def stages(self) -> list[tuple[nn.Module, float]]:
+        """Parts that learn from losses of their own, and so are clipped apart, each with its share of the rate."""
+        return [(self, 1)]
+
     def borrowed(self) -> set[str]:
         """Keys of frozen tensors that the constructor fetches. They are left out of what is saved."""
         return set()
@@ -183,10 +187,8 @@ class Detector(LightningModule):
         return [] if timers(self.trainer) else [Timer(verbose=False)]
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
-        return Optimiser(
-            trained, self.learning_rate, self.weight_decay, self.muon, self.trainer.precision != "16-mixed"
-        )
+        fused = self.trainer.precision != "16-mixed"
+        return Optimiser(self.stages(), self.learning_rate, self.weight_decay, self.muon, fused)
 
     def use_compiler(self) -> None:
         """Have training and inference go through `torch.compile`. Call it once the detector is on its device."""
@@ -206,11 +208,12 @@ class Detector(LightningModule):
         progress = training_progress(self.trainer)
         self.progress.fill_(progress)
         for group in self.trainer.optimizers[0].param_groups:
-            group["lr"] = self.learning_rate * rate_factor(progress, self.warmup)
+            group["lr"] = self.learning_rate * group["share"] * rate_factor(progress, self.warmup)
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         # Here, because Lightning's own clipping refuses a fused optimiser.
-        nn.utils.clip_grad_norm_(self.parameters(), 1.0, foreach=True)
+        for stage, _ in self.stages():
+            nn.utils.clip_grad_norm_(stage.parameters(), 1.0, foreach=True)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         losses, _ = self.training_losses(batch)

@@ -33,13 +33,18 @@ def _suits_muon(parameter: Tensor) -> bool:
 
 
 class Optimiser(torch.optim.AdamW):
-    """Weight decay is on matrices and kernels only."""
+    """Each stage has its `share` of the rate. Weight decay is on matrices and kernels only."""
 
-    def __init__(self, parameters: Iterable[nn.Parameter], rate: float, decay: float, muon: bool, fused: bool) -> None:
-        groups: dict[tuple[bool, bool], list[nn.Parameter]] = {}
-        for parameter in parameters:
-            groups.setdefault((parameter.squeeze().ndim > 1, muon and _suits_muon(parameter)), []).append(parameter)
-        described = [{"params": p, "weight_decay": decay * matrix, "muon": m} for (matrix, m), p in groups.items()]
+    def __init__(self, stages: Iterable[tuple[nn.Module, float]], rate: float, decay: float, muon: bool, fused: bool):
+        groups: dict[tuple[float, bool, bool], list[nn.Parameter]] = {}
+        for stage, share in stages:
+            for parameter in (parameter for parameter in stage.parameters() if parameter.requires_grad):
+                kind = share, parameter.squeeze().ndim > 1, muon and _suits_muon(parameter)
+                groups.setdefault(kind, []).append(parameter)
+        described = [
+            {"params": members, "share": share, "lr": rate * share, "weight_decay": decay * matrix, "muon": by_muon}
+            for (share, matrix, by_muon), members in groups.items()
+        ]
         super().__init__(described, rate, fused=fused)
 
     @torch.no_grad()

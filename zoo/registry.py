@@ -1,6 +1,7 @@
 """The detectors on offer. Listing them imports none of them."""
 
 import importlib
+import json
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -55,6 +56,10 @@ def names() -> list[str]:
 
 def shipped_names() -> list[str]:
     return [name for name in _BUILT_IN if (SHIPPED / name).is_dir()]
+
+
+def shipped_licence(name: str) -> str:
+    return json.loads((SHIPPED / name / "card.json").read_bytes())["licence"]
 
 
 def detector_class(name: str) -> type["Detector"]:

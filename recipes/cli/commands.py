@@ -10,12 +10,16 @@ from .terminal import print_audit, print_boards, print_table
 def run_list() -> None:
     from ...benchmarks.protocols import PROTOCOLS
     from ...benchmarks.suites import SUITES
-    from ...zoo.registry import entries, shipped_names
+    from ...zoo.registry import entries, shipped_licence, shipped_names
     from ..catalogue import RECIPES
 
     rows = []
     for name, entry in entries().items():
-        weights = [*(["shipped"] if name in shipped_names() else []), *entry.tags, "untrained"]
+        weights = [
+            *([f"shipped ({shipped_licence(name)})"] if name in shipped_names() else []),
+            *entry.tags,
+            "untrained",
+        ]
         rows.append([name, entry.summary, ", ".join(weights) if entry.learns else "needs none"])
     print_table("Detectors", ["Name", "Finds", "Weights"], rows)
     print(f"Recipes: {', '.join(RECIPES)}\nProtocols: {', '.join(PROTOCOLS)}\nSuites: {', '.join(SUITES)}")

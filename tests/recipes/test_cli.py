@@ -11,7 +11,7 @@ import yaml
 from forgeryzoo import zoo
 from forgeryzoo.datamodules import open_data
 from forgeryzoo.recipes.catalogue import RECIPES
-from forgeryzoo.zoo.registry import detector_class
+from forgeryzoo.zoo.registry import detector_class, shipped_names
 from helpers import COMMAND, ROOT, SHORT, put, results_in, run
 
 
@@ -35,6 +35,7 @@ def test_every_recipe_trains_and_one_command_compares_them_all(receipts, tmp_pat
             *SHORT,
             *small(name),
             "--data.weights=null",
+            *(["--model.focus=32"] if recipe == "docdet-shipped" else []),
             *(f"--model.pretrained_{part}=null" for part in unfetched),
         )
         printed = cli("fit", "--config", recipe, f"--data.path={receipts}", *overrides, "--out", tmp_path / recipe)
@@ -53,10 +54,23 @@ def test_every_recipe_trains_and_one_command_compares_them_all(receipts, tmp_pat
         tmp_path / "results",
     )
     results = results_in(tmp_path / "results")
-    assert {name for name, result in results.items() if result["metrics"]["pixel_f1"]["value"] is None} == {"docdet"}
+    assert {name for name, result in results.items() if result["metrics"]["pixel_f1"]["value"] is None} == {
+        "docdet",
+        "docdet-shipped",
+    }
     assert {(result["split"]["fingerprint"], result["seen_in_training"]) for result in results.values()} == {
         (open_data(receipts).select("test").fingerprint(), 0)
     }
+
+
+def test_a_run_goes_on_from_other_weights_and_owns_up_to_their_data(receipts, tmp_path, cli, refused):
+    arguments = "fit", "--config", "diffnet", f"--data.path={receipts}", *SHORT, "--out", tmp_path, "--start"
+    assert "do not fit" in refused(*arguments, "hdff")
+    cli(*arguments, "diffnet", "--model.learning_rate=1e-9")
+    before, after = zoo.load("diffnet"), zoo.load(tmp_path)
+    assert after.network.offset.item() == pytest.approx(before.network.offset.item(), abs=1e-6) != 0
+    assert set(after.card.sources) > set(before.card.sources)
+    assert (after.card.licence, after.card.recipe["start"]) == (before.card.licence, before.digest())
 
 
 def test_training_in_two_processes(receipts, tmp_path):
@@ -115,14 +129,17 @@ def test_a_mistake_gets_one_line(refused, receipts, tmp_path, monkeypatch, argum
     assert named in refused(*arguments.format(data=receipts).split())
 
 
-def test_the_demo_ends_with_a_table_and_a_page_and_no_library_speaks(tmp_path):
+def test_the_demo_runs_offline_says_what_it_leaves_out_and_no_library_speaks(tmp_path):
     for folder in ("datamodules", "benchmarks"):
         put(tmp_path / folder / "__init__.py", "raise SystemExit('shadowed')")
-    done = run("demo", "--pages", 3, cwd=tmp_path, env=os.environ | {"PYTHONPATH": ".", "HF_HUB_OFFLINE": "1"})
-    assert all(word in done.stdout for word in ("Pixel F1", "diffnet", "ela", "all-forged"))
+    offline = {"PYTHONPATH": ".", "HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
+    done = run("demo", "--pages", 2, cwd=tmp_path, env=os.environ | offline)
+    assert [name for name in shipped_names() if name in done.stdout] == ["diffnet", "hdff"]
     for page in ("site/index.html", "predictions/report.html"):
         assert "data:image/jpeg" in (tmp_path / "demo" / page).read_text()
-    assert [line.split()[0] for line in done.stderr.splitlines()] == ["Rendering", "Comparing"]
+    edger, vit, *progress = done.stderr.splitlines()
+    assert "left out edger" in edger and "clip" in edger and "left out vit-lora" in vit and "dinov2" in vit
+    assert [line.split()[0] for line in progress] == ["Comparing"] * 2
 
 
 def test_the_plug_in_of_the_docs_installs_keeps_the_contract_and_is_benchmarked(receipts, tmp_path):

@@ -76,10 +76,11 @@ def test_a_killed_run_resumes_and_keeps_to_its_minutes(tmp_path, cli, refused):
     assert "already holds trained weights" in refused(*arguments)
 
 
-def test_training_stops_when_validation_does_not_improve(tmp_path):
+def test_training_stops_when_validation_does_not_improve(tmp_path, monkeypatch):
+    monkeypatch.setattr("torch.nn.BatchNorm2d.train", lambda layer, mode=True: torch.nn.Module.train(layer, False))
     data = plain_set(tmp_path / "data", 6, 6)
-    outcome = finetune(tiny("vit-lora", tmp_path), data, tmp_path / "out", steps=12, learning_rate=30, batch_size=2)
-    assert outcome.detector.card.training["steps"] < 12
+    outcome = finetune(tiny("hdff", tmp_path), data, tmp_path / "out", steps=16, learning_rate=1e-30, batch_size=2)
+    assert outcome.detector.card.training["steps"] == 10  # the first validation, and four that are no better
 
 
 def test_the_verdict_says_which_way_it_went(tmp_path):

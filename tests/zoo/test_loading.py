@@ -74,7 +74,9 @@ def test_onnx_gives_the_detectors_map(tmp_path, name, size):
     detector.map_offset.fill_(1.5)
     assert export_onnx(detector, tmp_path / "model.onnx", size) < 1e-4
     session, pixels = onnxruntime.InferenceSession(tmp_path / "model.onnx"), picture(3, (size, size))
-    inputs = {"pixels": pixels[None]} | ({"table": np.ones((1, 8, 8), np.int32)} if name == "diffnet" else {})
+    inputs = {"pixels": pixels[None]} | (
+        {"table": np.ones((1, 8, 8), np.int32)} if name in ("diffnet", "edger") else {}
+    )
     np.testing.assert_allclose(session.run(["map"], inputs)[0][0], detector.detect(pixels).heatmap, atol=1e-4)
     assert (tmp_path / "model-heatmap.onnx").exists() == (name == "edger")
     assert b"site-packages" not in (tmp_path / "model.onnx").read_bytes()

@@ -10,8 +10,10 @@ from lightning import Trainer
 from forgeryzoo import zoo
 from forgeryzoo.datamodules import ForgeryDataModule, Page
 from forgeryzoo.datamodules.jpeg import compress
+from forgeryzoo.datamodules.page import cut
 from forgeryzoo.datamodules.samples import Example, Sample
 from forgeryzoo.datamodules.sampling import collate
+from forgeryzoo.datamodules.views import resized
 from forgeryzoo.zoo.calibration import best_map_offset, false_alarm_threshold
 from forgeryzoo.zoo.docdet.network import artifact_features
 from forgeryzoo.zoo.docdet.page_model import PageModel, tile_statistics
@@ -21,6 +23,7 @@ from forgeryzoo.zoo.edger.edges import soft_targets
 from forgeryzoo.zoo.edger.views import pure_window
 from forgeryzoo.zoo.registry import detector_class
 from forgeryzoo.zoo.tiling import MaximumCanvas, cover, cover_on_grid, hann_blend
+from forgeryzoo.zoo.traces import resized_traces
 from forgeryzoo.zoo.weights import read_weights
 from helpers import box_mask, picture, put
 
@@ -90,16 +93,28 @@ def test_saved_weights_name_their_backbone_and_leave_it_out(tmp_path, name, froz
 
 @pytest.mark.parametrize("name", ["edger", "docdet", "hdff", "vit-lora", "segmenter"])
 def test_the_tuned_copy_computes_what_the_network_does(name):
-    detector = tiny(name)
+    detector = tiny(name, **{"residues": True} if name == "edger" else {})
     with torch.no_grad():
         for tensor in detector.network.state_dict().values():
             tensor.add_(0.02 * torch.rand_like(tensor) if tensor.is_floating_point() else 0)
         detector.ready("cpu", "float32")
         pixels = torch.tensor(picture(0, (224, 224)))[None]
-        torch.testing.assert_close(detector.frozen(pixels), detector.network(pixels), atol=1e-3, rtol=1e-3)
+        more = {"edger": [torch.ones(1, 8, 8)], "docdet": [pixels[..., [0, 1, 2, 0]]]}.get(name, [])
+        torch.testing.assert_close(
+            detector.frozen(pixels, *more), detector.network(pixels, *more), atol=1e-3, rtol=1e-3
+        )
         if name == "edger":
             window = pixels[:, :32, :32]
             torch.testing.assert_close(detector.frozen.windows(window), detector.network.windows(window))
+
+
+@pytest.mark.parametrize("grid", [(0, 0), (3, 7)])
+def test_edger_covers_a_page_once_from_its_jpeg_grid(grid):
+    page, covered = Page(picture(0, (530, 1024)), np.ones((8, 8)), grid), np.zeros((530, 1024), int)
+    for left, top, right, bottom in tiny("edger").boxes(page):
+        assert (top % 8, left % 8, (right - left) % 32, (bottom - top) % 32) == (*grid, 0, 0)
+        covered[max(top, 0) : bottom, max(left, 0) : right] += 1
+    assert (covered == 1).all()
 
 
 def test_edger_fuses_its_branches_by_maximum(tmp_path):
@@ -153,6 +168,16 @@ def test_docdet_pairs_a_forged_tile_with_the_same_tile_of_its_twin():
     for tiles, side, most in ((batch["pixels"], 224, 0.05), (around_edits(batch, 64)["pixels"], 64, 0.3)):
         differing = (tiles[::2] != tiles[1::2]).float().mean((1, 2, 3))
         assert tiles.shape[1:3] == (side, side) and differing.min() > 0 and differing.max() < most
+
+
+@pytest.mark.parametrize("box", [(0, 0, 160, 160), (21, 43, 341, 263)])
+def test_traces_show_a_patch_that_missed_an_earlier_compression(box):
+    grainy = np.random.default_rng(0).normal(128, 3, (400, 400, 1)).astype(np.uint8).repeat(3, 2)
+    mask = box_mask((400, 400), (64, 80, 128, 144))
+    page = compress(np.where(mask[..., None], grainy, compress(grainy, 70).pixels), 98)
+    fresh = resized_traces(page, box, 224)[..., 0] < 160
+    truth = resized(cut(mask, box) * np.uint8(255), 224) > 127
+    assert (fresh & truth).sum() / (fresh | truth).sum() > 0.85
 
 
 def test_docdet_page_model_learns_both_local_and_page_wide_evidence():

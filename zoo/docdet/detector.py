@@ -17,11 +17,12 @@ from ...datamodules.views import Views, resized
 from ..detector import Batch, Detector, Step
 from ..losses import cross_entropy
 from ..prediction import Prediction
+from ..traces import resized_traces
 from .network import TileNetwork
 from .page_model import STATISTICS, PageModel, tile_statistics
 from .tiles import PairedTiles, around_edits, tile_boxes
 
-_DOUBLE_FOCUS_FROM, _WHOLE_TILES_FROM = 0.8, 0.97  # shares of training
+_WHOLE_TILES_FROM = 0.92  # a share of training
 
 
 class DocDet(Detector):
@@ -36,7 +37,7 @@ class DocDet(Detector):
         backbone: str = "resnet18.a1_in1k",
         pretrained: bool = True,
         pooling: Literal["avg", "max"] = "max",
-        grain: bool = True,
+        traces: bool = True,
         scales: Sequence[float] = (0.15, 0.3, 0.5),
         size: int = 224,
         focus: int | None = None,
@@ -49,7 +50,7 @@ class DocDet(Detector):
             backbone: A timm model.
             pretrained: Whether training starts from its ImageNet weights.
             pooling: Over the backbone's last maps. An average drowns one edited digit.
-            grain: Whether the backbone also sees the tile less its local mean, amplified.
+            traces: Whether the backbone also sees traces of JPEG compression. Without them it learns little.
             scales: Tile sides as shares of the page's short side, clamped to 160..512 pixels.
             size: The side that tiles are resized to.
             focus: For most of training, see only a square of this side around the edit. Steps are then cheap.
@@ -57,10 +58,10 @@ class DocDet(Detector):
         """
         super().__init__(learning_rate=learning_rate, **options)
         self.start = backbone if pretrained else None
-        if focus is not None and not 32 <= focus <= size // 2:
-            raise UserError("focus must be from 32 to half of size")
+        if focus is not None and not 32 <= focus <= size:
+            raise UserError("focus must be from 32 to size")
         self.scales, self.size, self.focus, self.consistency = scales, size, focus, consistency
-        self.network, self.page_model = TileNetwork(backbone, pooling, grain), PageModel()
+        self.network, self.page_model = TileNetwork(backbone, pooling, traces), PageModel()
 
     def initialise(self) -> None:
         torch.nn.init.zeros_(self.network.classifier.weight)  # maxima are large, and would start the logits wild
@@ -73,11 +74,11 @@ class DocDet(Detector):
 
     def training_losses(self, batch: Batch) -> Step:
         if self.focus and self.progress < _WHOLE_TILES_FROM:
-            batch = around_edits(batch, self.focus * (1 if self.progress < _DOUBLE_FOCUS_FROM else 2))
+            batch = around_edits(batch, self.focus)
         return super().training_losses(batch)
 
     def losses(self, batch: Batch) -> Step:
-        logits = self.network(torch.cat([batch["pixels"], batch["second"]]))
+        logits = self.network(torch.cat([batch["pixels"], batch["second"]]), batch["traces"].repeat(2, 1, 1, 1))
         first, second = logits.chunk(2)
         losses = {"bce": cross_entropy(logits, batch["label"].repeat(2))}
         return losses | {"consistency": self.consistency * F.smooth_l1_loss(first, second)}, first
@@ -93,12 +94,12 @@ class DocDet(Detector):
     def analyse(self, pages: Sequence[Page]) -> list[Prediction]:
         network = self.frozen
         inputs = (
-            ((number, box), (resized(page.crop(box).pixels, self.size),))
+            ((number, box), (resized(page.crop(box).pixels, self.size), resized_traces(page, box, self.size)))
             for number, page in enumerate(pages)
             for box in tile_boxes(page.shape, self.scales)
         )
         tiles: list[list[list[float]]] = [[] for _ in pages]
-        for (number, box), (score,) in self.run(lambda batch: (network(batch).sigmoid(),), inputs):
+        for (number, box), (score,) in self.run(lambda *batch: (network(*batch).sigmoid(),), inputs):
             tiles[number].append([*box, float(score)])
         return [self._verdict(found) for found in tiles]
 

@@ -6,8 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..layers import Normalise, with_grain
+from ..layers import Normalise
 from ..runtime import fold_pair
+from ..traces import PLANES, with_traces
 
 FEATURES = 18
 
@@ -32,13 +33,13 @@ def artifact_features(pixels: Tensor) -> Tensor:
 
 
 class TileNetwork(nn.Module):
-    def __init__(self, backbone: str, pooling: str, grain: bool) -> None:
+    def __init__(self, backbone: str, pooling: str, traces: bool) -> None:
         import timm
 
         super().__init__()
-        self.normalise, self.grain = Normalise(), grain
+        self.normalise, self.traces = Normalise(), traces
         self.create_backbone = partial(
-            timm.create_model, backbone, num_classes=0, global_pool=pooling, in_chans=6 if grain else 3
+            timm.create_model, backbone, num_classes=0, global_pool=pooling, in_chans=3 + PLANES * traces
         )
         self.backbone = self.create_backbone()
         self.artifacts = nn.Linear(FEATURES, 64)
@@ -53,10 +54,12 @@ class TileNetwork(nn.Module):
                 if isinstance(getattr(module, f"conv{number}", None), nn.Conv2d):
                     fold_pair(module, f"conv{number}", f"bn{number}")
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        """(N, H, W, 3) uint8 to (N,) logits."""
+    def forward(self, pixels: Tensor, traces: Tensor) -> Tensor:
+        """(N, H, W, 3) and (N, H, W, 4) uint8 to (N,) logits."""
         maps = self.normalise(pixels)
-        visual = self.backbone(with_grain(maps, pixels) if self.grain else maps).float()
+        if self.traces:
+            maps = with_traces(maps, traces)
+        visual = self.backbone(maps).float()
         with torch.autocast(pixels.device.type, enabled=False):
             # The statistics span orders of magnitude.
             artifacts = F.relu(self.artifacts((artifact_features(pixels) + 1e-3).log() / 2 + 1.5))

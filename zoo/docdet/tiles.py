@@ -12,6 +12,7 @@ from ...datamodules.page import Box, cut
 from ...datamodules.samples import Example
 from ...datamodules.views import View, Views, place_box, resized
 from ..tiling import cover
+from ..traces import resized_traces
 
 SMALLEST, LARGEST, OVERLAP = 160, 512, 0.25
 
@@ -32,7 +33,7 @@ def around_edits(batch: dict[str, Tensor], side: int) -> dict[str, Tensor]:
     def narrowed(tiles: Tensor) -> Tensor:
         return torch.stack([tile[y : y + side, x : x + side] for tile, (y, x) in zip(tiles, corners, strict=True)])
 
-    return batch | {name: narrowed(batch[name]) for name in ("pixels", "second")}
+    return batch | {name: narrowed(batch[name]) for name in ("pixels", "second", "traces")}
 
 
 @dataclass(kw_only=True)
@@ -78,9 +79,10 @@ class PairedTiles(Views):
         point = rng.choice(edited) / side if len(edited) else rng.random(2)
         spot = np.array([point * self.size, rng.random(2)], np.float32)  # a place in the tile, and one in a crop
         seeds = rng.integers(2**63, size=2).tolist()  # the same for both, so that only the edit tells them apart
-        for forged, tile in ((True, example.page.crop(box)), (False, twin.page.crop(twin_box))):
-            first, second = (self._degrade(tile.pixels, seed) for seed in seeds)
-            yield {"pixels": first, "second": second, "label": forged, "spot": spot}
+        for forged, page, place in ((True, example.page, box), (False, twin.page, twin_box)):
+            first, second = (self._degrade(page.crop(place).pixels, seed) for seed in seeds)
+            traces = resized_traces(page, place, self.size)
+            yield {"pixels": first, "second": second, "traces": traces, "label": forged, "spot": spot}
 
     def __call__(self, example: Example, rng: np.random.Generator, twin: Example | None = None) -> list[View]:
         assert twin is not None

@@ -1,6 +1,6 @@
 """EDGER's two branches, trained together and fused by maximum."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -10,12 +10,13 @@ from torch import Tensor, nn
 from ...datamodules.errors import UserError, unknown
 from ...datamodules.hub import fetching
 from ...datamodules.page import Box, Page
-from ...datamodules.views import Views
+from ...datamodules.views import Views, table_of
 from ..detector import Batch, Step
 from ..localiser import Graph, Localiser
 from ..lora import backbone_keys
 from ..losses import cross_entropy, dice
 from ..prediction import Prediction, peak_score
+from ..runtime import Arrays
 from ..tiling import cover, hann_blend
 from .edge_augmentation import augment_edges
 from .edges import EdgeDetector
@@ -32,14 +33,14 @@ class EdgerNetwork(nn.Module):
         super().__init__()
         self.edges, self.segmenter, self.windows = edges, segmenter, windows
 
-    def segment(self, pixels: Tensor, edge_noise: float = 0) -> tuple[Tensor, Tensor]:
+    def segment(self, pixels: Tensor, table: Tensor, edge_noise: float = 0) -> tuple[Tensor, Tensor]:
         """Mask logits and edge logits. The prior is detached, so each stage learns from its own loss alone."""
         edge_logits = self.edges(pixels).float()
         prior = edge_logits.detach().sigmoid().mean(1, keepdim=True)
-        return self.segmenter(pixels, augment_edges(prior, edge_noise) if edge_noise else prior), edge_logits
+        return self.segmenter(pixels, table, augment_edges(prior, edge_noise) if edge_noise else prior), edge_logits
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        return self.segment(pixels)[0]
+    def forward(self, pixels: Tensor, table: Tensor) -> Tensor:
+        return self.segment(pixels, table)[0]
 
 
 def _window_scores(network: EdgerNetwork, pixels: Tensor) -> tuple[Tensor, ...]:
@@ -66,7 +67,7 @@ class Edger(Localiser):
         self,
         encoder: Literal["tiny", "b0", "b2"] = "b0",
         pretrained_encoder: str | None = None,
-        grain: bool = False,
+        residues: bool = False,
         decoder_width: int = 128,
         edge_width: int = 32,
         edge_noise: float = 0.3,
@@ -75,6 +76,7 @@ class Edger(Localiser):
         clip_side: int = 224,
         clip_stride: int = 112,
         lora_rank: int = 8,
+        clip_rate: float = 0.3,
         branch: Literal["both", "segmentation", "heatmap"] = "both",
         learning_rate: float = 6e-4,
         **options: Any,
@@ -83,7 +85,7 @@ class Edger(Localiser):
         Args:
             encoder: The size of SegFormer's MiT encoder.
             pretrained_encoder: A Hub model to start it from, such as nvidia/mit-b2.
-            grain: Whether an encoder from scratch also sees the image less its local mean, amplified.
+            residues: Whether an encoder from scratch also sees the image's grain and its traces of JPEG compression.
             decoder_width: Channels of SegFormer's decoder.
             edge_width: Channels of the edge detector.
             edge_noise: The chance of each of the five edge augmentations.
@@ -92,6 +94,7 @@ class Edger(Localiser):
             clip_side: The side of the windows that it classifies.
             clip_stride: The step between them.
             lora_rank: Of the adapters on its attention.
+            clip_rate: Their share of the learning rate. A rate that suits the segmenter wrecks CLIP.
             branch: Which maps to give at inference. Training always covers both.
         """
         super().__init__(learning_rate=learning_rate, **options)
@@ -99,13 +102,14 @@ class Edger(Localiser):
             raise unknown("branch", branch, BRANCHES)
         if not 0 < clip_stride <= clip_side:
             raise UserError("clip_stride must be from 1 to clip_side, or windows leave gaps")
-        if grain and pretrained_encoder:
-            raise UserError("a pretrained encoder takes three channels; set grain=false")
+        if residues and pretrained_encoder:
+            raise UserError("a pretrained encoder takes three channels; set residues=false")
         self.pretrained_encoder, self.edge_noise, self.branch = pretrained_encoder, edge_noise, branch
         self.clip_repository, self.clip_side, self.clip_stride = clip_repository, clip_side, clip_stride
+        self.clip_rate = clip_rate
         self.network = EdgerNetwork(
             EdgeDetector(edge_width),
-            EdgeGuidedSegformer(encoder, decoder_width, grain),
+            EdgeGuidedSegformer(encoder, decoder_width, residues),
             WindowClassifier(clip, clip_repository, clip_side, lora_rank),
         )
 
@@ -117,6 +121,9 @@ class Edger(Localiser):
 
     def borrowed(self) -> set[str]:
         return backbone_keys(self, "network.windows.clip.") if self.clip_repository else set()
+
+    def stages(self) -> list[tuple[nn.Module, float]]:
+        return [(self.network.edges, 1), (self.network.segmenter, 1), (self.network.windows, self.clip_rate)]
 
     def views(self, augment: bool) -> Views:
         return EdgerViews(size=self.crop, clip_side=self.clip_side, augment=augment)
@@ -131,7 +138,9 @@ class Edger(Localiser):
         return cross_entropy(self.network.windows(windows[chosen]), labels[chosen])
 
     def losses(self, batch: Batch) -> Step:
-        logits, edge_logits = self.network.segment(batch["pixels"], self.edge_noise if self.training else 0)
+        logits, edge_logits = self.network.segment(
+            batch["pixels"], batch["table"], self.edge_noise if self.training else 0
+        )
         losses = {
             "edges": cross_entropy(edge_logits, batch["edges"], weight=1 + 9 * batch["edges"]),
             "bce": cross_entropy(logits, batch["mask"]),
@@ -141,12 +150,15 @@ class Edger(Localiser):
         return losses, logits
 
     def boxes(self, page: Page) -> list[Box]:
-        """Patches that do not overlap, the last of each row and column padded to a multiple of 32."""
+        """Patches on the JPEG grid that do not overlap, the last of each row and column padded to a multiple of 32."""
         rows, columns = (
-            [(at, at + min(self.window, -((at - side) // 32) * 32)) for at in range(0, side, self.window)]
-            for side in page.shape
+            [(at, at + min(self.window, -((at - side) // 32) * 32)) for at in range(start % -8, side, self.window)]
+            for side, start in zip(page.shape, page.grid, strict=True)
         )
         return [(left, top, right, bottom) for top, bottom in rows for left, right in columns]
+
+    def window_inputs(self, page: Page) -> Iterator[tuple[Box, Arrays]]:
+        return ((box, (*inputs, table_of(page))) for box, inputs in super().window_inputs(page))
 
     def graphs(self, page: Page) -> dict[str, Graph]:
         window = page.crop((0, 0, self.clip_side, self.clip_side)).pixels

@@ -1,11 +1,13 @@
 """HDFF's preprocessing, augmentation and loss."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import cv2
 import numpy as np
+import torch
 
 from ...datamodules.page import Page
 from ...datamodules.samples import Example
@@ -13,19 +15,20 @@ from ...datamodules.views import View, Views, resized
 from ..detector import Batch, Detector, Step
 from ..losses import cross_entropy
 from ..prediction import Prediction
+from ..traces import resized_traces
 from .network import HdffNetwork
 
 
-def preprocess(pixels: np.ndarray, size: int, denoise: float) -> np.ndarray:
-    small = resized(pixels, size)
-    # Edge-preserving, because a plain blur is itself a retouch.
-    return cv2.bilateralFilter(small, 3, denoise, 1) if denoise else small
+def preprocess(page: Page, size: int, denoise: float, residues: bool) -> np.ndarray:
+    small = resized(page.pixels, size)
+    if denoise:  # edge-preserving, because a plain blur is itself a retouch
+        small = cv2.bilateralFilter(small, 3, denoise, 1)
+    return np.dstack([small, resized_traces(page, (0, 0, page.shape[1], page.shape[0]), size)]) if residues else small
 
 
 @dataclass(kw_only=True)
 class WholeImageViews(Views):
-    size: int
-    denoise: float
+    preprocess: Callable[[Page], np.ndarray]
     count: int = 2
     paired: bool = True
 
@@ -40,12 +43,12 @@ class WholeImageViews(Views):
         assert twin is not None
         views, seed = [], rng.integers(2**63)
         for one in (example, twin):
-            pixels = preprocess(one.page.pixels, self.size, self.denoise)
+            planes = self.preprocess(one.page)
             if self.augment:
                 from ...datamodules.augmentation import augment
 
-                pixels = augment(self._pipeline, np.random.default_rng(seed), image=pixels)["image"]
-            views.append({"pixels": pixels, "label": one.forged})
+                planes = augment(self._pipeline, np.random.default_rng(seed), image=planes)["image"]
+            views.append({"pixels": planes[..., :3], "traces": planes[..., 3:], "label": one.forged})
         return views
 
 
@@ -63,7 +66,7 @@ class Hdff(Detector):
         hidden: int = 128,
         size: int = 256,
         denoise: float = 5.0,
-        grain: bool = False,
+        residues: bool = False,
         **options: Any,
     ) -> None:
         """
@@ -73,21 +76,21 @@ class Hdff(Detector):
             hidden: Units of the fully connected layer.
             size: The side that every image is resized to.
             denoise: The bilateral filter's sigma in grey levels; 0 turns it off.
-            grain: Whether the network also sees the image less its local mean, amplified.
+            residues: Whether the network also sees the image's grain and its traces of JPEG compression.
         """
         super().__init__(**options)
-        self.size, self.denoise = size, denoise
-        self.network = HdffNetwork(widths, fused, hidden, grain)
+        self.preprocess = partial(preprocess, size=size, denoise=denoise, residues=residues)
+        self.network = HdffNetwork(widths, fused, hidden, residues)
 
     def views(self, augment: bool) -> Views:
-        return WholeImageViews(size=self.size, denoise=self.denoise, augment=augment)
+        return WholeImageViews(preprocess=self.preprocess, augment=augment)
 
     def losses(self, batch: Batch) -> Step:
-        logits = self.network(batch["pixels"])
+        logits = self.network(torch.cat([batch["pixels"], batch["traces"]], 3))
         return {"cross_entropy": cross_entropy(logits, batch["label"])}, logits
 
     def analyse(self, pages: Sequence[Page]) -> list[Prediction]:
-        inputs = ((page, (preprocess(page.pixels, self.size, self.denoise),)) for page in pages)
+        inputs = ((page, (self.preprocess(page),)) for page in pages)
         return [
             Prediction(float(score), cv2.resize(cam, page.shape[::-1]).clip(0, 1))
             for page, (score, cam) in self.run(self.frozen.grad_cam, inputs)

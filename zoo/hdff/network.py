@@ -7,18 +7,19 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..layers import Normalise, conv_unit, with_grain
+from ..traces import PLANES, with_traces
 
 _POOLED = 4
 
 
 class HdffNetwork(nn.Module):
-    def __init__(self, widths: Sequence[int], fused: int, hidden: int, grain: bool) -> None:
+    def __init__(self, widths: Sequence[int], fused: int, hidden: int, residues: bool) -> None:
         super().__init__()
-        self.grain = grain
+        self.residues = residues
         self.to_unit_range = Normalise(mean=(0, 0, 0), std=(1, 1, 1))
         self.stages = nn.ModuleList(
             nn.Sequential(conv_unit(inputs, width, stride=2), conv_unit(width, width))
-            for inputs, width in zip((6 if grain else 3, *widths), widths, strict=False)
+            for inputs, width in zip((6 + PLANES if residues else 3, *widths), widths, strict=False)
         )
         self.fuse = conv_unit(sum(widths), fused, 1)
         self.head = nn.Sequential(
@@ -32,10 +33,12 @@ class HdffNetwork(nn.Module):
         for layer in self.head:
             layer.full_precision = True  # type: ignore[assignment]
 
-    def fused_maps(self, pixels: Tensor) -> Tensor:
+    def fused_maps(self, planes: Tensor) -> Tensor:
+        """(N, H, W, 3) uint8; with `residues`, the four planes of traces follow the colours."""
+        pixels, traces = planes[..., :3], planes[..., 3:]
         maps, depths = self.to_unit_range(pixels), []
-        if self.grain:
-            maps = with_grain(maps, pixels)
+        if self.residues:
+            maps = with_traces(with_grain(maps, pixels), traces)
         for stage in self.stages:
             depths.append(maps := stage(maps))
         return self.fuse(torch.cat([F.avg_pool2d(depth, depth.shape[2] // maps.shape[2]) for depth in depths], 1))
@@ -46,12 +49,12 @@ class HdffNetwork(nn.Module):
             logits = self.head(fused.float())
         return logits[:, 1] - logits[:, 0]
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        return self.classify(self.fused_maps(pixels))
+    def forward(self, planes: Tensor) -> Tensor:
+        return self.classify(self.fused_maps(planes))
 
-    def grad_cam(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+    def grad_cam(self, planes: Tensor) -> tuple[Tensor, Tensor]:
         """Scores, and Grad-CAM on the fused maps. A map peaks at its score, so an authentic image stays dark."""
-        fused = self.fused_maps(pixels).float()
+        fused = self.fused_maps(planes).float()
         with torch.inference_mode(False), torch.enable_grad():
             tracked = fused.clone().requires_grad_()
             logits = self.classify(tracked)

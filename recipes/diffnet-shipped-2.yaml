@@ -1,0 +1,17 @@
+# The second stage of the weights behind `diffnet`: give it the first with --start.
+model:
+  class_path: forgeryzoo.zoo.diffnet.DiffNet
+  init_args:
+    muon: true
+data:
+  path: [sroie-train.jsonl, my-receipts.jsonl, rendered-pages.jsonl]
+  weights: [0.68, 0.12, 0.2]
+  batch_size: 12
+  forge: documents
+  variety: 0.55
+  steps_per_epoch: 1050
+  validation_pages: 118
+  cache_mb: 9000
+  seed: 1
+trainer:
+  max_steps: 2100
