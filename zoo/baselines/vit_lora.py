@@ -1,5 +1,6 @@
 """A frozen ViT with LoRA and a small convolutional head (arXiv 2604.16083)."""
 
+from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
@@ -16,6 +17,16 @@ from ..losses import cross_entropy, grow
 _EDGE_BAND = 7
 
 
+def _pinned_copy(backbone: str) -> str | Path:
+    """A pinned backbone's local folder. Given its name, transformers asks the Hub for adapters at every load."""
+    from huggingface_hub import hf_hub_download
+
+    if (commit := PINNED_COMMITS.get(backbone)) is None:
+        return backbone
+    files = [hf_hub_download(backbone, name, revision=commit) for name in ("config.json", "model.safetensors")]
+    return Path(files[0]).parent
+
+
 class VitNetwork(nn.Module):
     def __init__(self, backbone: str | dict[str, int], rank: int, width: int) -> None:
         from transformers import AutoModel, Dinov2Config
@@ -25,8 +36,7 @@ class VitNetwork(nn.Module):
             self.backbone = AutoModel.from_config(Dinov2Config(**backbone))
         else:
             with fetching(backbone):
-                revision = PINNED_COMMITS.get(backbone, "main")
-                self.backbone = AutoModel.from_pretrained(backbone, revision=revision, use_safetensors=True)
+                self.backbone = AutoModel.from_pretrained(_pinned_copy(backbone), use_safetensors=True)
         add_lora(self.backbone, r".*\.(query|key|value|[qkv]_proj)", rank, 2 * rank)
         self.normalise, self.patch = Normalise(), self.backbone.config.patch_size
         inputs = self.backbone.config.hidden_size
