@@ -1,5 +1,6 @@
 """Finding images that show the same picture: copies, other scans of a photograph, and a source with its edits."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -13,7 +14,6 @@ _TILE = 16
 _NEIGHBOURS = 6  # compared within a bucket: enough to chain a group, and linear however full the bucket
 _TILE_BASIS = np.cos(np.pi * np.arange(5)[:, None] * (np.arange(_TILE) + 0.5) / _TILE).astype(np.float32)
 _COARSE, _KEYS, _KEY_BITS = 24, 96, 14
-_PLANES = np.random.default_rng(0).standard_normal((_KEYS * _KEY_BITS, _COARSE**2), np.float32)
 _PAPER, _MOST_PAPER = 170, 0.4  # a grey level, and the share of a picture above it
 _SAME_SCENE = 0.5  # over a million pairs of different photographs all stayed under 0.35
 
@@ -52,8 +52,13 @@ def _scene(thumbnail: Thumbnail) -> np.ndarray | None:
     return ((coarse - cv2.GaussianBlur(coarse, (0, 0), 1)) / 2).clip(-1, 1).ravel() / _COARSE
 
 
+@functools.cache
+def _hyperplanes() -> np.ndarray:
+    return np.random.default_rng(0).standard_normal((_KEYS * _KEY_BITS, _COARSE**2), np.float32)
+
+
 def _scene_keys(scene: np.ndarray) -> list[int]:
-    signs = (_PLANES @ scene > 0).reshape(_KEYS, _KEY_BITS)
+    signs = (_hyperplanes() @ scene > 0).reshape(_KEYS, _KEY_BITS)
     return (signs @ (1 << np.arange(_KEY_BITS)) * _KEYS + np.arange(_KEYS)).tolist()
 
 

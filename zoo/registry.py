@@ -1,13 +1,13 @@
 """The detectors on offer. Listing them imports none of them."""
 
 import importlib
-import json
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..datamodules.errors import UserError, choose
+from ..datamodules.files import read_json
 
 if TYPE_CHECKING:
     from .detector import Detector
@@ -59,7 +59,7 @@ def shipped_names() -> list[str]:
 
 
 def shipped_licence(name: str) -> str:
-    return json.loads((SHIPPED / name / "card.json").read_bytes())["licence"]
+    return read_json(SHIPPED / name / "card.json")["licence"]
 
 
 def detector_class(name: str) -> type["Detector"]:
