@@ -23,13 +23,18 @@ def shrunk(array: np.ndarray, longest: int) -> np.ndarray:
     return rescale(array, min(longest / max(array.shape[:2]), 1))
 
 
+def redness(heatmap: np.ndarray, longest: int) -> np.ndarray:
+    """Squared, or the low scores that fill most of a page would tint all of it."""
+    return np.square(shrunk(heatmap, longest))
+
+
 def overlay(
     pixels: np.ndarray, heatmap: np.ndarray | None, mask: np.ndarray | None = None, longest: int = 640
 ) -> bytes:
     """A JPEG with the map in red and the mask outlined in blue."""
     picture = shrunk(pixels, longest)
     if heatmap is not None:
-        heat = 0.6 * shrunk(heatmap, longest)
+        heat = 0.7 * redness(heatmap, longest)
         red = np.tile(np.array(HEAT * heat.shape[1], np.uint8), (len(heat), 1)).reshape(picture.shape)
         picture = cv2.blendLinear(red, picture, heat, 1 - heat)
     if mask is not None:

@@ -169,21 +169,31 @@ class ForgeryDataModule(LightningDataModule):
         supplied = {set_of.get(sample.image) for sample in forgeries}
         return [sample for sample in samples if set_of.get(sample.image) not in supplied]
 
-    def calibration_examples(self, samples: list[Sample], forged: bool) -> Iterator[Example]:
+    def _draft(self, example: Example, rng: np.random.Generator, vary: bool) -> Draft:
+        assert self.forger is not None
+        pixels = example.page.pixels
+        return Draft(self.forger, self.forger.excerpt(pixels, max(pixels.shape), rng, True) if vary else pixels, rng)
+
+    def calibration_examples(self, samples: list[Sample], forged: bool, varied: bool = False) -> Iterator[Example]:
         """Up to `validation_pages` whole pages of one label, spread over the validation samples' groups.
 
         If forging is on, it makes forgeries for each set that holds none, and a few authentic pages are
-        saved again under other compressions.
+        saved again under other compressions. With `varied`, it also varies as many pages as in training.
         """
         rng = np.random.default_rng(self.seed)
+
+        def vary() -> bool:
+            return varied and self.forger is not None and rng.random() < self.variety
+
         own = _spread_over_groups([sample for sample in samples if sample.forged == forged], rng)
-        yield from _readable(own[: self.validation_pages])
+        for example in _readable(own[: self.validation_pages]):
+            yield self._draft(example, rng, True).authentic() if not forged and vary() else example
         if self.forger is None:
             return
         sources = _spread_over_groups(self._in_sets_without(own, samples), rng) if forged else own
         wanted = min(max(len(sources), FEWEST_PAGES), self.validation_pages) - len(own)
         for example in _readable(itertools.islice(itertools.cycle(sources), max(wanted, 0))):
-            draft = Draft(self.forger, example.page.pixels, rng)
+            draft = self._draft(example, rng, vary())
             if made := draft.forged(example.page.pixels.view) if forged else draft.authentic():
                 yield made
 

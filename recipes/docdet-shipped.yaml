@@ -1,4 +1,4 @@
-# For a DocDet that serves many kinds of page. docs/weights.md says how the four sets are made.
+# The first stage of the weights behind `docdet`. docs/weights.md says how the four sets are made.
 model:
   class_path: forgeryzoo.zoo.docdet.DocDet
   init_args:

@@ -1,12 +1,13 @@
 """Choosing thresholds on validation data."""
 
+import functools
 import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 FALSE_ALARM_RATE = 0.05
-_OFFSETS = np.array(sorted(np.arange(-6, 6.1, 0.125), key=abs))
+_OFFSETS = np.arange(6, -6.1, -0.125)  # so that their thresholds rise
 
 
 def _extrapolated(scores: Sequence[float], pictures: int, rate: float) -> float:
@@ -33,15 +34,25 @@ def false_alarm_threshold(
     return max(by_rank, _extrapolated(ranked, pictures, rate))
 
 
-def best_map_offset(maps: Iterable[tuple[np.ndarray, np.ndarray]]) -> float:
-    """The shift of the logits that gives (probability map, mask) pairs their best mean F1 at 0.5.
+def best_map_offsets(pages: Iterable[tuple[Sequence[np.ndarray], np.ndarray]], maps: int = 1) -> list[float]:
+    """For (probability maps, mask) pairs, the shifts of the logits that give the maps' maximum its best mean F1.
 
-    Of equally good shifts the smallest wins.
+    Of equally good shifts the smallest win.
     """
-    thresholds, totals = (1 / (1 + np.exp(_OFFSETS))).astype(np.float32), np.zeros(len(_OFFSETS))
-    for heatmap, mask in maps:
-        found, hits = (
-            v.size - np.searchsorted(np.sort(v, None), thresholds, "right") for v in (heatmap, heatmap[mask])
-        )
-        totals += 2 * hits / (found + np.count_nonzero(mask))
-    return float(_OFFSETS[totals.argmax()])
+    thresholds, shape = (1 / (1 + np.exp(_OFFSETS))).astype(np.float32), (len(_OFFSETS) + 1,) * maps
+
+    def above_any(levels: np.ndarray) -> np.ndarray:
+        counts = np.bincount(levels.ravel(), minlength=math.prod(shape)).reshape(shape)
+        return levels.size - functools.reduce(np.cumsum, range(maps), counts)[(np.s_[:-1],) * maps]
+
+    totals = np.zeros((len(_OFFSETS),) * maps)
+    for heatmaps, mask in pages:
+        levels = np.ravel_multi_index(tuple(np.searchsorted(thresholds, heatmap) for heatmap in heatmaps), shape)
+        totals += 2 * above_any(levels[mask]) / (above_any(levels) + np.count_nonzero(mask))
+    return min(_OFFSETS[np.argwhere(totals >= totals.max())].tolist(), key=lambda shifts: sum(map(abs, shifts)))
+
+
+def shifted(probabilities: np.ndarray, offset: float) -> np.ndarray:
+    """With `offset` added to their logits."""
+    raised = probabilities * math.exp(offset)
+    return raised / (raised + (1 - probabilities))

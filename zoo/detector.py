@@ -263,9 +263,9 @@ class Detector(LightningModule):
     def calibrate(self, data: ForgeryDataModule) -> None:
         self.calibrate_threshold(data, data.samples("val"))
 
-    def calibrate_threshold(self, data: ForgeryDataModule, samples: list[Sample]) -> None:
+    def calibrate_threshold(self, data: ForgeryDataModule, samples: list[Sample], varied: bool = False) -> None:
         """Set the threshold for 5% false alarms on pages like the authentic ones among these."""
-        authentic = data.calibration_examples(samples, forged=False)
+        authentic = data.calibration_examples(samples, forged=False, varied=varied)
         scores = [self.detect(example.page).score for example in track(authentic, "Calibrating")]
         if scores:
             self.card.threshold = false_alarm_threshold(scores, len({s.group for s in samples if not s.forged}))

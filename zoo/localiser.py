@@ -1,6 +1,6 @@
 """The base of detectors that segment a page window by window."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,13 +11,16 @@ from ..datamodules.datamodule import ForgeryDataModule
 from ..datamodules.errors import UserError
 from ..datamodules.page import Box, Page
 from ..datamodules.progress import track
-from ..datamodules.views import CropViews, Views
-from .calibration import best_map_offset
+from ..datamodules.views import CropViews, Views, table_of
+from .calibration import best_map_offsets
 from .detector import Batch, Detector, Step
 from .losses import cross_entropy, dice
 from .prediction import Prediction, peak_score
 from .runtime import Arrays
 from .tiling import MaximumCanvas, cover_on_grid
+
+Mapped = tuple[Page, np.ndarray, np.ndarray]
+"""A forged page, its stitched map before any calibration, and its mask."""
 
 
 class Graph(NamedTuple):
@@ -31,6 +34,8 @@ class Localiser(Detector):
     """A subclass need only set `network`, from (N, H, W, 3) uint8 pixels to (N, H, W) logits."""
 
     side_multiple = 32
+    takes_table = False
+    """Whether the network also takes each window's (N, 8, 8) quantization table."""
     smallest_side = 32
     map_offset: Tensor
     """Added to every pixel's logit at inference; see `calibrate`."""
@@ -61,7 +66,8 @@ class Localiser(Detector):
         return cover_on_grid(page, self.window, self.side_multiple, self.smallest_side)
 
     def window_inputs(self, page: Page) -> Iterator[tuple[Box, Arrays]]:
-        return ((box, (page.crop(box).pixels,)) for box in self.boxes(page))
+        table = (table_of(page),) if self.takes_table else ()
+        return ((box, (page.crop(box).pixels, *table)) for box in self.boxes(page))
 
     def window_outputs(self, network: Any, *inputs: Tensor) -> tuple[Tensor, ...]:
         """Each window's probability map and, if the method has one, its score."""
@@ -72,23 +78,30 @@ class Localiser(Detector):
         _, inputs = next(self.window_inputs(page))
         return {"": Graph(self.window_outputs, inputs, ("map", "score"))}
 
-    def analyse(self, pages: Sequence[Page]) -> list[Prediction]:
+    def stitched(self, pages: Sequence[Page]) -> list[tuple[np.ndarray, float | None]]:
+        """Each page's map and, if the method scores windows, the highest score."""
         network, canvases = self.frozen, [MaximumCanvas(page.shape) for page in pages]
         scores: list[list[float]] = [[] for _ in pages]
         windows = (((n, box), inputs) for n, page in enumerate(pages) for box, inputs in self.window_inputs(page))
         for (n, box), (values, *score) in self.run(lambda *batch: self.window_outputs(network, *batch), windows):
             canvases[n].add(box, values)
             scores[n] += map(float, score)
+        return [(canvas.map, max(found, default=None)) for canvas, found in zip(canvases, scores, strict=True)]
+
+    def analyse(self, pages: Sequence[Page]) -> list[Prediction]:
         return [
-            Prediction(max(found) if found else peak_score(canvas.map), canvas.map)
-            for canvas, found in zip(canvases, scores, strict=True)
+            Prediction(peak_score(heatmap) if score is None else score, heatmap)
+            for heatmap, score in self.stitched(pages)
         ]
 
     def calibrate(self, data: ForgeryDataModule) -> None:
         """Training crops hold far more tampering than pages do, so 0.5 is first moved to where it serves pages."""
-        self.map_offset.zero_()
         localised = [sample for sample in data.samples("val") if sample.localised]
         examples = track(data.calibration_examples(localised, forged=True), "Calibrating the map")
-        maps = ((Localiser.analyse(self, [e.page])[0].heatmap, e.mask) for e in examples if e.mask is not None)
-        self.map_offset.fill_(best_map_offset(maps))  # type: ignore[arg-type]
+        self.map_offset.zero_()
+        self.calibrate_map((e.page, self.stitched([e.page])[0][0], e.mask) for e in examples if e.mask is not None)
         super().calibrate(data)
+
+    def calibrate_map(self, mapped: Iterable[Mapped]) -> None:
+        (offset,) = best_map_offsets(([heatmap], mask) for _, heatmap, mask in mapped)
+        self.map_offset.fill_(offset)

@@ -24,6 +24,10 @@ def _padded(box: np.ndarray, margin: int, shape: tuple[int, ...]) -> Box:
     return (max(left - margin, 0), max(top - margin, 0), min(right + margin, shape[1]), min(bottom + margin, shape[0]))
 
 
+def _anywhere(pixels: np.ndarray, side: int, rng: np.random.Generator) -> np.ndarray:
+    return around(pixels, rng.integers(pixels.shape[:2]).tolist(), side)
+
+
 def _near_print(pixels: np.ndarray, side: int, rng: np.random.Generator) -> np.ndarray:
     rows, columns = np.nonzero(np.abs(np.diff(pixels[::8, ::8, 1].astype(np.int16))) > 40)
     at = rng.integers(len(rows)) if len(rows) else None
@@ -156,10 +160,12 @@ class DocumentForger(Forger):
         return _MIXED
 
     def excerpt(self, pixels: np.ndarray, side: int, rng: np.random.Generator, vary: bool) -> np.ndarray:
+        # Margins too, or their dust and shadows pass for edits.
+        place = _anywhere if rng.random() < 0.2 else _near_print
         if not vary:
-            return _near_print(pixels, side, rng)
+            return place(pixels, side, rng)
         scale = 1 if rng.random() < 0.2 else np.exp(rng.uniform(np.log(0.38), np.log(1.3)))
-        part = _near_print(pixels, round(side / scale), rng)
+        part = place(pixels, round(side / scale), rng)
         if rng.random() < 0.3:
             part = add_mark(part, rng)
         return pick(rng, LOOKS)(part, scale, rng)

@@ -52,7 +52,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command, options = parse(arguments)
         from . import commands
 
-        return getattr(commands, f"run_{command}")(**options) or 0
+        status = getattr(commands, f"run_{command}")(**options) or 0
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's own last flush fails too
+        return 141
     except UserError as error:
         # An error from a loader process arrives with that process's traceback above it.
         message = str(error).strip().rpartition(f"{UserError.__module__}.UserError: ")[2]

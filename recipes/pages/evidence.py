@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from ...benchmarks.overlay import HEAT, data_uri, shrunk
+from ...benchmarks.overlay import HEAT, data_uri, redness, shrunk
 from ...datamodules.jpeg import encode
 from ...datamodules.page import Page, cut
 from ...zoo.prediction import Prediction, Region
@@ -53,7 +53,7 @@ def _layer(prediction: Prediction, shape: tuple[int, int]) -> str | None:
         values = _tile_map(prediction.details["tiles"], shape)
     if values is None:
         return None
-    levels = Image.fromarray(np.rint(shrunk(values, _LONGEST_SIDE) * (_LEVELS - 1)).astype(np.uint8))
+    levels = Image.fromarray(np.rint(redness(values, _LONGEST_SIDE) * (_LEVELS - 1)).astype(np.uint8))
     levels.putpalette(bytes(HEAT) * _LEVELS)
     content = io.BytesIO()
     levels.save(content, "PNG", transparency=np.linspace(0, 255, _LEVELS).astype(np.uint8).tobytes())

@@ -6,6 +6,7 @@ from torch.utils.data import DataLoader
 
 from forgeryzoo.datamodules import ForgeryDataModule, UserError, open_data, split_data
 from forgeryzoo.datamodules.dct import quantized_dct
+from forgeryzoo.datamodules.forge.render import render_page
 from forgeryzoo.datamodules.jpeg import compress
 from forgeryzoo.datamodules.samples import Example
 from forgeryzoo.datamodules.sampling import Draws, collate
@@ -82,6 +83,20 @@ def test_calibration_forges_for_a_set_without_forgeries_beside_one_that_has_its_
     data, _ = pages([tmp_path / "own.jsonl", tmp_path / "bare.jsonl"], forge="photos", validation_pages=8)
     shapes = [example.page.shape for example in data.calibration_examples(data.samples("val"), forged=True)]
     assert shapes == [(48, 64)] * 3 + [(96, 96)] * 5
+
+
+@pytest.mark.parametrize("forged", [False, True])
+def test_calibration_varies_pages_of_both_labels_only_when_asked(tmp_path, forged):
+    sources = [render_page(np.random.default_rng(seed)) for seed in range(2)]
+    for number, pixels in enumerate(sources):
+        put(tmp_path / "pages" / "authentic" / f"{number}.png", pixels)
+    split_data(tmp_path / "pages", tmp_path / "s.jsonl", shares=(1, 1, 0))
+    data, _ = pages(tmp_path / "s.jsonl", forge="documents", variety=1, validation_pages=6)
+    plain, varied = (
+        {example.page.shape for example in data.calibration_examples(data.samples("val"), forged, vary)}
+        for vary in (False, True)
+    )
+    assert len(plain) == 1 and len(varied) > 2
 
 
 def test_unsplit_or_leaking_data_is_refused(tmp_path):

@@ -27,6 +27,18 @@ def test_list_names_everything_and_imports_nothing_heavy():
     assert not {"torch", "numpy", "PIL"} & {line.rpartition("|")[2].strip() for line in listed.stderr.splitlines()}
 
 
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_closed_pipe_ends_a_command_quietly(tmp_path, unbuffered):
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = COMMAND, "forge", "render:1", "--kind", "documents", "--out", tmp_path / "forged"
+    done = subprocess.run(
+        command, stdout=writing, stderr=subprocess.PIPE, env=os.environ | {"PYTHONUNBUFFERED": unbuffered}
+    )
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (141, b"")
+
+
 def test_every_recipe_trains_and_one_command_compares_them_all(receipts, tmp_path, cli):
     for recipe in RECIPES:
         name = next(name for name in zoo.names() if recipe.startswith(name))
@@ -35,7 +47,7 @@ def test_every_recipe_trains_and_one_command_compares_them_all(receipts, tmp_pat
             *SHORT,
             *small(name),
             "--data.weights=null",
-            *(["--model.focus=32"] if recipe == "docdet-shipped" else []),
+            *(["--model.focus=32"] if recipe.startswith("docdet-shipped") else []),
             *(f"--model.pretrained_{part}=null" for part in unfetched),
         )
         printed = cli("fit", "--config", recipe, f"--data.path={receipts}", *overrides, "--out", tmp_path / recipe)
@@ -134,7 +146,7 @@ def test_the_demo_runs_offline_says_what_it_leaves_out_and_no_library_speaks(tmp
         put(tmp_path / folder / "__init__.py", "raise SystemExit('shadowed')")
     offline = {"PYTHONPATH": ".", "HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
     done = run("demo", "--pages", 2, cwd=tmp_path, env=os.environ | offline)
-    assert [name for name in shipped_names() if name in done.stdout] == ["diffnet", "hdff"]
+    assert [name for name in shipped_names() if name in done.stdout] == ["diffnet", "hdff", "docdet"]
     for page in ("site/index.html", "predictions/report.html"):
         assert "data:image/jpeg" in (tmp_path / "demo" / page).read_text()
     edger, vit, *progress = done.stderr.splitlines()

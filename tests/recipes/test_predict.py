@@ -62,7 +62,7 @@ def test_predict_enhances_supplied_regions_and_writes_a_synthim_submission(tmp_p
 def test_an_overlay_is_full_size_and_red_where_the_map_is_high(tmp_path):
     predict("all-forged", put(tmp_path / "a.png", np.full((700, 900), 255, np.uint8)), tmp_path)
     overlay = Image.open(tmp_path / lines_of(tmp_path)[0]["overlay"])
-    assert overlay.size == (900, 700) and overlay.getpixel((450, 350)) == pytest.approx((243, 126, 120), abs=2)
+    assert overlay.size == (900, 700) and overlay.getpixel((450, 350)) == pytest.approx((241, 104, 98), abs=2)
 
 
 @needs_browser

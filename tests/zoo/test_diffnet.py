@@ -11,11 +11,13 @@ import torch.nn.functional as F
 from forgeryzoo import zoo
 from forgeryzoo.datamodules import read_page
 from forgeryzoo.datamodules.jpeg import compress
+from forgeryzoo.zoo.calibration import shifted
 from forgeryzoo.zoo.diffnet import DiffNet, checkpoints
 from forgeryzoo.zoo.diffnet.convnext import Trunk
 from forgeryzoo.zoo.diffnet.depthwise import depthwise
 from forgeryzoo.zoo.diffnet.detector import window_coefficients
 from forgeryzoo.zoo.diffnet.discrepancy import mixed_magnitudes
+from forgeryzoo.zoo.diffnet.faint_regions import best_offset_and_peak, drop_faint_regions
 from forgeryzoo.zoo.diffnet.losses import activation_contrast, focal, soft_f1
 from helpers import box_mask, picture, put
 
@@ -186,3 +188,22 @@ def test_losses_follow_their_definitions():
     assert activation_contrast(flat, wide) == pytest.approx(0.36, abs=1e-4)
     focused = [F.adaptive_max_pool2d(wide, side) for side in (32, 16, 8, 4)]
     assert activation_contrast(focused, wide) < 1e-6
+
+
+def test_calibration_keeps_the_rim_of_a_sure_region_and_drops_a_faint_one():
+    edit, core, lookalike = (box_mask(box=box) for box in ((4, 4, 36, 28), (12, 12, 20, 20), (44, 4, 60, 44)))
+    raw = np.select([core, edit, lookalike], [0.95, 0.4, 0.7], 0.05).astype(np.float32)
+    offset, peak = best_offset_and_peak([(raw, edit)])
+    heatmap = shifted(raw, offset)
+    assert (heatmap[lookalike] > 0.5).all()
+    drop_faint_regions(heatmap, peak)
+    np.testing.assert_array_equal(heatmap > 0.5, edit)
+    assert best_offset_and_peak([]) == (0, 0.5)
+
+
+def test_detection_drops_the_regions_below_the_calibrated_peak():
+    detector = zoo.load("diffnet.untrained")
+    detector.map_offset.fill_(6)
+    assert detector.detect(picture()).regions
+    detector.least_peak.fill_(1)
+    assert not detector.detect(picture()).regions

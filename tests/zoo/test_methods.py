@@ -6,6 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from lightning import Trainer
+from scipy.special import expit, logit
 
 from forgeryzoo import zoo
 from forgeryzoo.datamodules import ForgeryDataModule, Page
@@ -14,7 +15,7 @@ from forgeryzoo.datamodules.page import cut
 from forgeryzoo.datamodules.samples import Example, Sample
 from forgeryzoo.datamodules.sampling import collate
 from forgeryzoo.datamodules.views import resized
-from forgeryzoo.zoo.calibration import best_map_offset, false_alarm_threshold
+from forgeryzoo.zoo.calibration import best_map_offsets, false_alarm_threshold
 from forgeryzoo.zoo.docdet.network import artifact_features
 from forgeryzoo.zoo.docdet.page_model import PageModel, tile_statistics
 from forgeryzoo.zoo.docdet.tiles import around_edits, tile_sides
@@ -118,13 +119,15 @@ def test_edger_covers_a_page_once_from_its_jpeg_grid(grid):
 
 
 def test_edger_fuses_its_branches_by_maximum(tmp_path):
-    tiny("edger").save(tmp_path)
+    detector = tiny("edger")
+    detector.heatmap_offset.fill_(2)
+    detector.save(tmp_path)
     maps = [
         zoo.load(f"{tmp_path}@branch={b}").detect(picture(0, (99, 130))).heatmap
         for b in ("segmentation", "heatmap", "both")
     ]
     assert not np.array_equal(maps[0], maps[1])
-    np.testing.assert_array_equal(np.maximum(maps[0], maps[1]), maps[2])
+    np.testing.assert_allclose(np.maximum(maps[0], expit(logit(maps[1]) + 2)), maps[2], atol=1e-6)
 
 
 @pytest.mark.parametrize("degrade", AUGMENTATIONS)
@@ -231,8 +234,14 @@ def test_the_threshold_keeps_its_promise_from_a_few_pictures_saved_many_ways(pic
 
 def test_the_map_offset_moves_the_best_threshold_to_a_half():
     mask = box_mask()
-    assert best_map_offset([(np.where(mask, 0.95, 0.8).astype(np.float32), mask)]) == -1.5
-    assert best_map_offset([]) == 0
+    assert best_map_offsets([([np.where(mask, 0.95, 0.8).astype(np.float32)], mask)]) == [-1.5]
+    assert best_map_offsets([]) == [0]
+
+
+def test_two_maps_are_shifted_so_that_their_maximum_is_right():
+    left, right, elsewhere = (box_mask(box=(at, 4, at + 10, 20)) for at in (0, 20, 40))
+    timid, rash = np.where(left, 0.3, 0.1), np.where(right, 0.95, np.where(elsewhere, 0.8, 0.1))
+    assert best_map_offsets([([timid, rash], left | right)], maps=2) == [0.875, -1.5]
 
 
 def test_hdff_map_is_grad_cam():

@@ -1,6 +1,6 @@
 """DiffNet's inputs, losses and whole-page procedure."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
 
@@ -17,13 +17,15 @@ from ...datamodules.page import Box, Page, cut
 from ...datamodules.progress import log
 from ...datamodules.views import CropViews, View, Views, table_of
 from ..detector import Batch, Step
-from ..localiser import Localiser
+from ..localiser import Localiser, Mapped
+from ..prediction import PIXEL_THRESHOLD, Prediction
 from ..runtime import Arrays
 from ..tiling import cover
 from ..weights import read_tensors
 from . import checkpoints
 from .dct_branch import LEVELS
 from .discrepancy import FAMILIES
+from .faint_regions import best_offset_and_peak, drop_faint_regions
 from .losses import diffnet_losses
 from .network import DiffNetwork
 
@@ -49,7 +51,7 @@ class StoredDctViews(CropViews):
 
 
 class DiffNet(Localiser):
-    packs = True
+    packs = takes_table = True
     smallest_side = 128
     subject = "documents"
     backbones = ("trunk",)
@@ -61,6 +63,8 @@ class DiffNet(Localiser):
         "crop": 128,
     }
     network: DiffNetwork
+    least_peak: Tensor
+    """What a region must rise above somewhere to stay in the map."""
 
     def __init__(
         self,
@@ -109,6 +113,7 @@ class DiffNet(Localiser):
                 raise UserError("dct=stored needs windows on the JPEG grid; set authors_windows=false")
         self.stored, self.forged_weight, self.authors_windows = (dct == "stored", forged_weight, authors_windows)
         self.pretrained = pretrained_trunk, pretrained_blocks
+        self.register_buffer("least_peak", torch.tensor(PIXEL_THRESHOLD))
         self.network = DiffNetwork(
             widths,
             depths,
@@ -135,7 +140,8 @@ class DiffNet(Localiser):
         settings: dict[str, Any] = {"crop": window, "window": window, "authors_windows": True, "learning_rate": 1e-4}
         detector = cls(**checkpoints.PUBLISHED_SIZE | settings | options)
         state = {f"network.{key}": tensor for key, tensor in tensors.items()}
-        detector.load_own_state(state | {"map_offset": torch.zeros(())}, file)
+        uncalibrated = {"map_offset": detector.map_offset, "least_peak": detector.least_peak}
+        detector.load_own_state(state | uncalibrated, file)
         detector.card.licence = checkpoints.LICENCE
         return detector
 
@@ -155,9 +161,21 @@ class DiffNet(Localiser):
         return cover(page.shape, self.window) if self.authors_windows else super().boxes(page)
 
     def window_inputs(self, page: Page) -> Iterator[tuple[Box, Arrays]]:
-        for box, (pixels,) in super().window_inputs(page):
-            yield box, (pixels, table_of(page), *([window_coefficients(page, box)] if self.stored else []))
+        for box, inputs in super().window_inputs(page):
+            yield box, (*inputs, window_coefficients(page, box)) if self.stored else inputs
 
     def window_outputs(self, network: Any, *inputs: Tensor) -> tuple[Tensor, ...]:
         output = network(*inputs)
         return (output.logits + self.map_offset).sigmoid(), output.image_logits.sigmoid()
+
+    def analyse(self, pages: Sequence[Page]) -> list[Prediction]:
+        predictions = super().analyse(pages)
+        for prediction in predictions:
+            assert prediction.heatmap is not None
+            drop_faint_regions(prediction.heatmap, float(self.least_peak))
+        return predictions
+
+    def calibrate_map(self, mapped: Iterable[Mapped]) -> None:
+        offset, peak = best_offset_and_peak((heatmap, mask) for _, heatmap, mask in mapped)
+        self.map_offset.fill_(offset)
+        self.least_peak.fill_(peak)

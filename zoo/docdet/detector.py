@@ -104,7 +104,10 @@ class DocDet(Detector):
         return [self._verdict(found) for found in tiles]
 
     def calibrate(self, data: ForgeryDataModule) -> None:
-        """Half of the validation groups fit the page model, and the other half set its threshold."""
+        """Half of the validation groups fit the page model, and the other half set its threshold.
+
+        Every tile of a page without JPEG traces scores higher, so both halves must hold such pages.
+        """
         samples = data.samples("val")
         if len({sample.group for sample in samples}) < 2:
             log.warning("one validation group is too few to fit the page model, so the best tile decides")
@@ -113,11 +116,11 @@ class DocDet(Detector):
         fitting, held = ([s for s in samples if halves[s.group] == half] for half in ("fit", "threshold"))
         statistics, labels = [], []
         for forged in (False, True):
-            for example in track(data.calibration_examples(fitting, forged), "Fitting the page model"):
+            for example in track(data.calibration_examples(fitting, forged, varied=True), "Fitting the page model"):
                 statistics.append(np.array(list(self.detect(example.page).details["statistics"].values())))
                 labels.append(forged)
         if len(set(labels)) == 2:
             self.page_model.fit(statistics, labels)
         else:
             log.warning("the page model needs forged and authentic validation pages, so the best tile decides")
-        return self.calibrate_threshold(data, held)
+        return self.calibrate_threshold(data, held, varied=True)

@@ -1,6 +1,6 @@
 """EDGER's two branches, trained together and fused by maximum."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -10,13 +10,13 @@ from torch import Tensor, nn
 from ...datamodules.errors import UserError, unknown
 from ...datamodules.hub import fetching
 from ...datamodules.page import Box, Page
-from ...datamodules.views import Views, table_of
+from ...datamodules.views import Views
+from ..calibration import best_map_offsets, shifted
 from ..detector import Batch, Step
-from ..localiser import Graph, Localiser
+from ..localiser import Graph, Localiser, Mapped
 from ..lora import backbone_keys
 from ..losses import cross_entropy, dice
 from ..prediction import Prediction, peak_score
-from ..runtime import Arrays
 from ..tiling import cover, hann_blend
 from .edge_augmentation import augment_edges
 from .edges import EdgeDetector
@@ -48,7 +48,7 @@ def _window_scores(network: EdgerNetwork, pixels: Tensor) -> tuple[Tensor, ...]:
 
 
 class Edger(Localiser):
-    packs = True
+    packs = takes_table = True
     subject = "photos"
     backbones = ("segmenter.encoder", "windows.clip")
     test_options: ClassVar[dict[str, Any]] = {
@@ -62,6 +62,8 @@ class Edger(Localiser):
         "crop": 64,
     }
     network: EdgerNetwork
+    heatmap_offset: Tensor
+    """Added to the heatmap's logits before fusion."""
 
     def __init__(
         self,
@@ -107,6 +109,7 @@ class Edger(Localiser):
         self.pretrained_encoder, self.edge_noise, self.branch = pretrained_encoder, edge_noise, branch
         self.clip_repository, self.clip_side, self.clip_stride = clip_repository, clip_side, clip_stride
         self.clip_rate = clip_rate
+        self.register_buffer("heatmap_offset", torch.zeros(()))
         self.network = EdgerNetwork(
             EdgeDetector(edge_width),
             EdgeGuidedSegformer(encoder, decoder_width, residues),
@@ -157,9 +160,6 @@ class Edger(Localiser):
         )
         return [(left, top, right, bottom) for top, bottom in rows for left, right in columns]
 
-    def window_inputs(self, page: Page) -> Iterator[tuple[Box, Arrays]]:
-        return ((box, (*inputs, table_of(page))) for box, inputs in super().window_inputs(page))
-
     def graphs(self, page: Page) -> dict[str, Graph]:
         window = page.crop((0, 0, self.clip_side, self.clip_side)).pixels
         return super().graphs(page) | {"-heatmap": Graph(_window_scores, (window,), ("score",))}
@@ -177,7 +177,12 @@ class Edger(Localiser):
             return super().analyse(pages)
         maps = self._heatmaps(pages)
         if self.branch == "both":
-            for heatmap, segmented in zip(maps, super().analyse(pages), strict=True):
-                assert segmented.heatmap is not None
-                np.maximum(heatmap, segmented.heatmap, out=heatmap)
+            branches = zip(maps, self.stitched(pages), strict=True)
+            maps = [np.maximum(shifted(heat, float(self.heatmap_offset)), mask) for heat, (mask, _) in branches]
         return [Prediction(peak_score(heatmap), heatmap) for heatmap in maps]
+
+    def calibrate_map(self, mapped: Iterable[Mapped]) -> None:
+        """A maximum keeps the false alarms of both branches, so they are calibrated together."""
+        branches = (([segmented, *self._heatmaps([page])], mask) for page, segmented, mask in mapped)
+        for buffer, offset in zip((self.map_offset, self.heatmap_offset), best_map_offsets(branches, 2), strict=True):
+            buffer.fill_(offset)
