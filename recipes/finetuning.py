@@ -27,7 +27,6 @@ from ..zoo.tuning import restrict_training
 from .curves import training_curves
 from .runs import Run, trainer_defaults
 
-_RATE_SHARE = 0.5  # of the rate that trained the model
 _VALIDATIONS, _PATIENCE = 8, 4
 _FEWEST_TEST_FORGERIES = 40
 
@@ -115,7 +114,7 @@ def finetune(
     train: str = "all",
     kind: str | None = None,
     learning_rate: float | None = None,
-    batch_size: int = 8,
+    batch_size: int | None = None,
     group_by: str | None = None,
     resplit: bool = False,
     seed: int = 0,
@@ -137,12 +136,13 @@ def finetune(
     detector.views(augment=False)  # refuses a training-free detector
     start = detector.digest()
     restrict_training(detector, train)
-    detector.learning_rate = learning_rate or detector.learning_rate * _RATE_SHARE
+    usual_batch_size = detector.prepare_to_finetune()
+    detector.learning_rate = learning_rate or detector.learning_rate
     detector.warmup = 0.05
 
     split = split_data(open_pictures(data, wary=True), group_by=group_by, resplit=resplit, seed=seed)
     kind = kind or _forger_needed(split.select("train").samples, detector)
-    options = {"batch_size": batch_size, "forge": kind, "variety": 0.1, "seed": seed}
+    options = {"batch_size": batch_size or usual_batch_size, "forge": kind, "variety": 0.1, "seed": seed}
     pages = ForgeryDataModule.of(split, steps_per_epoch=50, validation_pages=48, **options)
     limits = {"minutes": minutes, "steps": steps, "train": train, "learning_rate": detector.learning_rate}
     recipe = {"name": "finetune", "start": start, "data": options, **limits}

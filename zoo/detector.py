@@ -118,6 +118,11 @@ class Detector(LightningModule):
         """Keys of frozen tensors that the constructor fetches. They are left out of what is saved."""
         return set()
 
+    def prepare_to_finetune(self) -> int:
+        """Take the settings that suit a short run from trained weights, and give its batch size."""
+        self.learning_rate /= 2
+        return 8
+
     @classmethod
     def published(cls, tag: str, **options: Any) -> Self:
         """The weights behind one of the registry entry's tags."""

@@ -105,8 +105,8 @@ def _add_training_commands(add: Any) -> None:
     finetune.add_argument("--steps", type=_positive, metavar="N", help="of training, at most")
     finetune.add_argument("--train", choices=("all", "head", "lora"), help="which weights may change (all)")
     finetune.add_argument("--kind", choices=_KINDS, help="forge the authentic images as these (if need be)")
-    finetune.add_argument("--learning-rate", type=float, metavar="R", help="(a share of the model's own)")
-    finetune.add_argument("--batch-size", type=_positive, metavar="N", help="(8)")
+    finetune.add_argument("--learning-rate", type=float, metavar="R", help="(what suits the model)")
+    finetune.add_argument("--batch-size", type=_positive, metavar="N", help="(what suits the model)")
     _add_splitting(finetune)
 
     fit = add("fit", "Train from a recipe")

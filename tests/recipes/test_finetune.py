@@ -53,6 +53,20 @@ def test_authentic_images_alone_are_forged_and_no_held_out_one_is_trained_on(tmp
     assert len(held_out) == 80 and card.calibration["authentic_pages"] == 40
 
 
+@pytest.mark.parametrize(
+    ("model", "settings"),
+    [("diffnet", (16, 128, 1)), ("diffnet@crop=256", (8, 256, 0.5)), ("diffnet.untrained", (8, 192, 0.5))],
+)
+def test_only_the_shipped_kind_of_diffnet_is_tuned_on_small_crops_at_its_whole_rate(model, settings):
+    detector = zoo.load(model)
+    batch_size = detector.prepare_to_finetune()
+    assert (
+        batch_size,
+        detector.views(True).size,
+        detector.learning_rate / detector.config["learning_rate"],
+    ) == settings
+
+
 def test_a_localizer_takes_image_labels_alone(tmp_path, cli):
     scans(tmp_path / "data" / "authentic")
     for number in range(7):

@@ -29,6 +29,7 @@ from .faint_regions import best_offset_and_peak, drop_faint_regions
 from .losses import diffnet_losses
 from .network import DiffNetwork
 
+_COMPACT_CROP = 192
 _stored = cached(LRUCache(1))(stored_coefficients)  # a page's windows are asked for in a row
 
 
@@ -82,7 +83,7 @@ class DiffNet(Localiser):
         authors_windows: bool = False,
         pretrained_trunk: str | None = None,
         pretrained_blocks: str | None = None,
-        crop: int = 192,
+        crop: int = _COMPACT_CROP,
         learning_rate: float = 2e-3,
         **options: Any,
     ) -> None:
@@ -147,6 +148,12 @@ class DiffNet(Localiser):
 
     def initialise(self) -> None:
         checkpoints.start_from_imagenet(self.network, *self.pretrained)
+
+    def prepare_to_finetune(self) -> int:
+        if not self.muon or self.crop != _COMPACT_CROP:
+            return super().prepare_to_finetune()
+        self.crop = self.smallest_side  # more edits a second, and Muon bears its full rate
+        return 16
 
     def views(self, augment: bool) -> Views:
         return (StoredDctViews if self.stored else CropViews)(size=self.crop, count=4, augment=augment)
