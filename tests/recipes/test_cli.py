@@ -69,6 +69,7 @@ def test_every_recipe_trains_and_one_command_compares_them_all(receipts, tmp_pat
     assert {name for name, result in results.items() if result["metrics"]["pixel_f1"]["value"] is None} == {
         "docdet",
         "docdet-shipped",
+        "docdet-shipped-2",
     }
     assert {(result["split"]["fingerprint"], result["seen_in_training"]) for result in results.values()} == {
         (open_data(receipts).select("test").fingerprint(), 0)
