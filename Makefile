@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# The version in .python-version if it is installed, and otherwise the default one.
+PYTHON ?= $(or $(shell command -v python$$(cat .python-version)),python3)
 BIN := $(CURDIR)/.venv/bin
 FOLDERS := datamodules zoo benchmarks recipes
 

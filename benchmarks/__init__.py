@@ -2,21 +2,21 @@
 
 from typing import TYPE_CHECKING
 
-from ..datamodules.lazy import lazy_attributes
+from ..datamodules.common.lazy import lazy_attributes
 
 if TYPE_CHECKING:
-    from .harness import benchmark
-    from .metrics import ForgeryMetrics
-    from .publishing import leaderboard
-    from .ranking import rank
-    from .result_file import read_result
+    from .harness.benchmarking import benchmark
+    from .leaderboards.publishing import leaderboard
+    from .leaderboards.ranking import rank
+    from .metrics.forgery_metrics import ForgeryMetrics
+    from .metrics.result_file import read_result
 
 __all__ = ["ForgeryMetrics", "benchmark", "leaderboard", "rank", "read_result"]
 __getattr__ = lazy_attributes(
     __name__,
-    ForgeryMetrics="metrics",
-    benchmark="harness",
-    leaderboard="publishing",
-    rank="ranking",
-    read_result="result_file",
+    ForgeryMetrics="metrics.forgery_metrics",
+    benchmark="harness.benchmarking",
+    leaderboard="leaderboards.publishing",
+    rank="leaderboards.ranking",
+    read_result="metrics.result_file",
 )

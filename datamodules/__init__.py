@@ -2,19 +2,19 @@
 
 from typing import TYPE_CHECKING
 
-from .errors import FileError, UserError
-from .lazy import lazy_attributes
+from .common.errors import FileError, UserError
+from .common.lazy import lazy_attributes
 
 if TYPE_CHECKING:
-    from .audit import audit_data
+    from .curation.audit import audit_data
+    from .curation.splits import split_data
     from .datamodule import ForgeryDataModule
     from .forge import forge_data
+    from .images.page import Page
+    from .images.reading import read_page
     from .layouts import open_data
-    from .manifest import Manifest
-    from .page import Page
-    from .reading import read_page
-    from .samples import Sample, load_example
-    from .splits import split_data
+    from .manifests.manifest import Manifest
+    from .manifests.samples import Sample, load_example
 
 __all__ = [
     "FileError",
@@ -33,13 +33,13 @@ __all__ = [
 __getattr__ = lazy_attributes(
     __name__,
     ForgeryDataModule="datamodule",
-    Manifest="manifest",
-    Page="page",
-    Sample="samples",
-    audit_data="audit",
+    Manifest="manifests.manifest",
+    Page="images.page",
+    Sample="manifests.samples",
+    audit_data="curation.audit",
     forge_data="forge",
-    load_example="samples",
+    load_example="manifests.samples",
     open_data="layouts",
-    read_page="reading",
-    split_data="splits",
+    read_page="images.reading",
+    split_data="curation.splits",
 )

@@ -1,25 +1,24 @@
 """The one datamodule that feeds every detector."""
 
-import itertools
-from collections import Counter
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
+import torch
 from lightning import LightningDataModule
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Dataset, Sampler
 
-from .cache import content_hashes
-from .errors import FileError, UserError, choose
-from .forge import FORGERS, Draft
+from .common.errors import UserError, choose
+from .common.hashing import content_hashes
+from .common.progress import log, usable_cores
+from .curation.splits import assign_groups
+from .forge import FORGERS
+from .forge.draft import Forging
 from .layouts import open_data
-from .manifest import Manifest
-from .progress import log, usable_cores
-from .samples import Example, Sample, load_example
-from .sampling import FEWEST_PAGES, Draws, Pool, TrainingPages, ValidationPages, collate
-from .splits import assign_groups
-from .views import Views
+from .manifests.manifest import Manifest
+from .manifests.samples import Sample
+from .training.sampling import DrawNumbers, Pool, Share, TrainingPages, ValidationPages, collate
+from .training.views import Views
+from .training.whole_pages import CalibrationPages, TestPages
 
 
 def _with_validation(manifest: Manifest, seed: int) -> Manifest:
@@ -35,24 +34,6 @@ def _with_validation(manifest: Manifest, seed: int) -> Manifest:
     training = manifest.select("train").samples
     groups = assign_groups(training, {"train": 0.9, "val": 0.1}, seed)
     return replace(manifest, samples=[replace(sample, split=groups[sample.group]) for sample in training])
-
-
-def _spread_over_groups(samples: list[Sample], rng: np.random.Generator) -> list[Sample]:
-    """Shuffled, with every group's first sample before any group's second."""
-    turns: Counter[str] = Counter()
-    ranked = []
-    for index in rng.permutation(len(samples)):
-        turns[samples[index].group] += 1
-        ranked.append((turns[samples[index].group], samples[index]))
-    return [sample for _, sample in sorted(ranked, key=lambda pair: pair[0])]
-
-
-def _readable(samples: Iterable[Sample]) -> Iterator[Example]:
-    for sample in samples:
-        try:
-            yield load_example(sample)
-        except FileError as error:
-            log.warning("skipped %s", error)
 
 
 class ForgeryDataModule(LightningDataModule):
@@ -93,22 +74,24 @@ class ForgeryDataModule(LightningDataModule):
         if min(batch_size, steps_per_epoch, validation_pages) < 1:
             raise UserError("data.batch_size, data.steps_per_epoch and data.validation_pages must be at least 1")
         self.batch_size, self.steps_per_epoch, self.validation_pages = (batch_size, steps_per_epoch, validation_pages)
-        self.forger, self.forge_share = choose("data.forge", forge, FORGERS) if forge else None, forge_share
-        self.variety, self.workers, self.cache_mb, self.seed = variety, workers, cache_mb, seed
+        self.forging = Forging(choose("data.forge", forge, FORGERS), variety) if forge else None
+        self.forge_share, self.workers, self.cache_mb, self.seed = forge_share, workers, cache_mb, seed
+        self._opened: list[Manifest] = []
         self.manifests: list[Manifest] = []
 
     @classmethod
     def of(cls, manifest: Manifest, **options: Any) -> "ForgeryDataModule":
         """From a split that is in memory."""
         data = cls(manifest.name, **options)
-        data.manifests = [_with_validation(manifest, data.seed)]
+        data._opened = [manifest]
         return data
 
     def setup(self, stage: str) -> None:
-        self.manifests = self.manifests or [_with_validation(open_data(path), self.seed) for path in self.paths]
-        for manifest in self.manifests:
-            for problem in manifest.problems:
-                log.warning("%s", problem)
+        self._opened = self._opened or list(map(open_data, self.paths))
+        if stage in ("fit", "validate"):
+            self.manifests = self.manifests or [_with_validation(manifest, self.seed) for manifest in self._opened]
+        for problem in (problem for manifest in self._opened for problem in manifest.problems):
+            log.warning("%s", problem)
 
     def samples(self, split: str) -> list[Sample]:
         return [sample for manifest in self.manifests for sample in manifest.select(split).samples]
@@ -122,15 +105,15 @@ class ForgeryDataModule(LightningDataModule):
         pools = [Pool(manifest.select(split).samples, views) for manifest in self.manifests]
         share = 0.75 if split == "train" else 0.25
         cache_bytes = int(share * self.cache_mb * 2**20) // max(self._worker_count(), 1)
-        forging = {"forger": self.forger, "forge_share": self.forge_share, "variety": self.variety}
-        return {"pools": pools, "views": views, "seed": self.seed, "cache_bytes": cache_bytes, **forging}
+        return {"pools": pools, "views": views, "seed": self.seed, "cache_bytes": cache_bytes}
 
     def training_pages(self, views: Views) -> TrainingPages:
-        pages = TrainingPages(**self._source("train", views), weights=self.weights)
+        mix: dict[str, Any] = {"forging": self.forging, "weights": self.weights, "forge_share": self.forge_share}
+        pages = TrainingPages(**self._source("train", views), **mix)
         forged, authentic = (sum(len(getattr(pool, name)) for pool in pages.pools) for name in ("forged", "authentic"))
         if unmasked := len(self.samples("train")) - forged - authentic:
             log.warning("left out %d forged training images without a mask, which this detector needs", unmasked)
-        if not forged and not (self.forger and authentic):
+        if not forged and not (self.forging and authentic):
             needed = "forged images with masks" if views.needs_mask else "forged images"
             raise UserError(f"the train split has no {needed}; add some, or set data.forge")
         if not authentic and not views.needs_mask:
@@ -141,61 +124,42 @@ class ForgeryDataModule(LightningDataModule):
         assert self.trainer is not None
         return self.trainer.lightning_module.views(augment)  # type: ignore[operator]
 
-    def _loader(self, pages: TrainingPages | ValidationPages, **options: Any) -> DataLoader:
-        workers = self._worker_count()
-        return DataLoader(
-            pages,
-            max(self.batch_size // pages.views.count, 1),
-            collate_fn=collate,
-            num_workers=workers,
-            persistent_workers=workers > 0,
-            pin_memory=self.trainer is not None and self.trainer.strategy.root_device.type == "cuda",
-            **options,
-        )
+    def _pages_per_batch(self, views: Views) -> int:
+        return max(self.batch_size // views.count, 1)
+
+    def _loader(self, dataset: Dataset[Any], sampler: Sampler[int] | None = None, **options: Any) -> DataLoader:
+        assert self.trainer is not None
+        workers, on_gpu = self._worker_count(), self.trainer.strategy.root_device.type == "cuda"
+        sampler = sampler or Share(dataset, self.trainer.world_size, self.trainer.global_rank)
+        options = {"batch_size": None, "num_workers": workers, "persistent_workers": workers > 0} | options
+        return DataLoader(dataset, sampler=sampler, pin_memory=on_gpu, **options)
+
+    def test_dataloader(self) -> DataLoader:
+        """Whole pages of the test split, or of all of a set that has no splits."""
+        parts = [manifest.select("test" if manifest.splits else "all") for manifest in self._opened]
+        return self._loader(TestPages([sample for part in parts for sample in part.samples]))
+
+    predict_dataloader = test_dataloader
+
+    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
+        """Whole pages stay where they are, since a detector moves them window by window."""
+        return batch if isinstance(batch, list) else super().transfer_batch_to_device(batch, device, dataloader_idx)
+
+    def calibration_pages(self) -> CalibrationPages:
+        sets = [manifest.select("val").samples for manifest in self.manifests]
+        return CalibrationPages(sets, self.validation_pages, self.forging, self.seed)
 
     def train_dataloader(self) -> DataLoader:
         assert self.trainer is not None
         pages = self.training_pages(self._views(augment=True))
-        per_epoch = self.steps_per_epoch * max(self.batch_size // pages.views.count, 1)
-        return self._loader(pages, sampler=Draws(per_epoch, self.trainer.world_size, self.trainer.global_rank))
+        per_batch = self._pages_per_batch(pages.views)
+        numbers = DrawNumbers(self.steps_per_epoch * per_batch, self.trainer.world_size, self.trainer.global_rank)
+        return self._loader(pages, numbers, batch_size=per_batch, collate_fn=collate)
 
     def val_dataloader(self) -> DataLoader:
-        source = self._source("val", self._views(augment=False))
-        return self._loader(ValidationPages(**source, limit=self.validation_pages))
-
-    def _in_sets_without(self, forgeries: list[Sample], samples: list[Sample]) -> list[Sample]:
-        """The samples of those data sets that hold none of the forgeries."""
-        set_of = {sample.image: m.name for m in self.manifests for sample in m.select("val").samples}
-        supplied = {set_of.get(sample.image) for sample in forgeries}
-        return [sample for sample in samples if set_of.get(sample.image) not in supplied]
-
-    def _draft(self, example: Example, rng: np.random.Generator, vary: bool) -> Draft:
-        assert self.forger is not None
-        pixels = example.page.pixels
-        return Draft(self.forger, self.forger.excerpt(pixels, max(pixels.shape), rng, True) if vary else pixels, rng)
-
-    def calibration_examples(self, samples: list[Sample], forged: bool, varied: bool = False) -> Iterator[Example]:
-        """Up to `validation_pages` whole pages of one label, spread over the validation samples' groups.
-
-        If forging is on, it makes forgeries for each set that holds none, and a few authentic pages are
-        saved again under other compressions. With `varied`, it also varies as many pages as in training.
-        """
-        rng = np.random.default_rng(self.seed)
-
-        def vary() -> bool:
-            return varied and self.forger is not None and rng.random() < self.variety
-
-        own = _spread_over_groups([sample for sample in samples if sample.forged == forged], rng)
-        for example in _readable(own[: self.validation_pages]):
-            yield self._draft(example, rng, True).authentic() if not forged and vary() else example
-        if self.forger is None:
-            return
-        sources = _spread_over_groups(self._in_sets_without(own, samples), rng) if forged else own
-        wanted = min(max(len(sources), FEWEST_PAGES), self.validation_pages) - len(own)
-        for example in _readable(itertools.islice(itertools.cycle(sources), max(wanted, 0))):
-            draft = self._draft(example, rng, vary())
-            if made := draft.forged(example.page.pixels.view) if forged else draft.authentic():
-                yield made
+        views = self._views(augment=False)
+        sizes: dict[str, Any] = {"limit": self.validation_pages, "per_batch": self._pages_per_batch(views)}
+        return self._loader(ValidationPages(**self._source("val", views) | sizes))
 
     def provenance(self) -> dict[str, Any]:
         """What a weights card says of the data: validation counts too, as it picks weights and thresholds."""

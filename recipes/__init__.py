@@ -2,24 +2,24 @@
 
 from typing import TYPE_CHECKING
 
-from ..datamodules.lazy import lazy_attributes
+from ..datamodules.common.lazy import lazy_attributes
 
 if TYPE_CHECKING:
     from .demonstration import demo
     from .exporting import export
-    from .finetuning import finetune
     from .prediction import predict
-    from .serving import create_app, serve
-    from .training import fit
+    from .train.finetuning import finetune
+    from .train.fitting import fit
+    from .web.serving import create_app, serve
 
 __all__ = ["create_app", "demo", "export", "finetune", "fit", "predict", "serve"]
 __getattr__ = lazy_attributes(
     __name__,
-    create_app="serving",
+    create_app="web.serving",
     demo="demonstration",
     export="exporting",
-    finetune="finetuning",
-    fit="training",
+    finetune="train.finetuning",
+    fit="train.fitting",
     predict="prediction",
-    serve="serving",
+    serve="web.serving",
 )

@@ -5,12 +5,12 @@ from importlib.resources import files
 from pathlib import Path
 
 from ..benchmarks import benchmark, leaderboard
-from ..benchmarks.ranking import Board
+from ..benchmarks.leaderboards.ranking import Board
 from ..datamodules import Manifest, forge_data
-from ..datamodules.errors import FileError
-from ..datamodules.files import PathLike, write_file
-from ..datamodules.progress import log
-from ..zoo.loading import load_shipped
+from ..datamodules.common.errors import FileError
+from ..datamodules.common.files import PathLike, write_file
+from ..datamodules.common.progress import log
+from ..zoo.weights.loading import load_shipped
 from .prediction import predict
 
 _MARK = ".forgeryzoo-demo"

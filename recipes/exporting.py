@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..datamodules.errors import FileError, UserError
-from ..datamodules.files import PathLike
+from ..datamodules.common.errors import FileError, UserError
+from ..datamodules.common.files import PathLike
 from ..zoo import load
 from ..zoo.detector import Detector
 
@@ -14,8 +14,8 @@ _ON_THE_CARD = ("pixel_f1", "pixel_auc", "image_auc", "image_accuracy", "false_a
 
 def _scores(detector: Detector, places: Sequence[PathLike]) -> list[dict[str, Any]]:
     """From the results that were measured on these very weights."""
-    from ..benchmarks.publishing import result_files
-    from ..benchmarks.result_file import read_result
+    from ..benchmarks.leaderboards.publishing import result_files
+    from ..benchmarks.metrics.result_file import read_result
 
     results, digest = map(read_result, result_files(places)), detector.digest()
     scores = [
@@ -50,10 +50,10 @@ def export(
         raise UserError("--size is for FILE.onnx; --half, --results and --public are for a folder or hf:OWNER/REPO")
     detector = load(model, device="cpu", precision="float32")
     if as_onnx:
-        from ..zoo.onnx import export_onnx
+        from ..zoo.weights.onnx import export_onnx
 
         return f"Wrote {out}; ONNX Runtime agrees with PyTorch within {export_onnx(detector, out, size):.1e}"
-    from ..zoo.sharing import push, write_folder
+    from ..zoo.weights.sharing import push, write_folder
 
     if results:
         detector.card.about["scores"] = _scores(detector, results)

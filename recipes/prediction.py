@@ -11,20 +11,20 @@ from typing import Any
 
 import numpy as np
 
-from ..benchmarks.contestants import name_models
-from ..benchmarks.overlay import overlay
-from ..benchmarks.synthim import synthim_submission
-from ..datamodules.errors import FileError
-from ..datamodules.files import PathLike, find_files, replacing, write_file
+from ..datamodules.common.errors import FileError
+from ..datamodules.common.files import PathLike, find_files, replacing, write_file
+from ..datamodules.common.progress import log, track
+from ..datamodules.images.overlay import overlay
+from ..datamodules.images.page import Page
+from ..datamodules.images.reading import Document
 from ..datamodules.layouts.tree import bare_stem, pair, stem
-from ..datamodules.page import Page
-from ..datamodules.progress import log, track
-from ..datamodules.reading import Document
 from ..zoo import load
 from ..zoo.context import GAMMA, ContextFinder, enhance, read_context
 from ..zoo.detector import Detector
 from ..zoo.prediction import Prediction
-from .report import Report
+from ..zoo.weights.naming import name_models
+from .synthim import synthim_submission
+from .web.report import Report
 
 _HEATMAPS, _OVERLAYS = "heatmaps", "overlays"
 _LONGEST_JPEG = 65500
@@ -94,7 +94,7 @@ def predict(
     out = Path(out)
     files = _files([paths] if isinstance(paths, str | os.PathLike) else paths, out)
     detector = model if isinstance(model, Detector) else load(model, device=device, precision=precision)
-    detector.batch_size = batch_size or detector.batch_size
+    detector.inference.batch_size = batch_size or detector.inference.batch_size
     context_of = _context_source(context, judge, files, detector) if context else None
     report = Report(name_models([model])[0][0], detector)
     with (

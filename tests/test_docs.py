@@ -3,13 +3,14 @@
 Other blocks need a network or a terminal; the options of their commands are checked against the parser.
 """
 
+import importlib.util
 import re
 import shlex
 
 import numpy as np
 import pytest
 
-from forgeryzoo.datamodules.forge.render import render_page
+from forgeryzoo.datamodules.forge.documents.render import render_page
 from forgeryzoo.recipes.cli import main
 from helpers import ROOT, SHORT, put
 
@@ -36,6 +37,9 @@ def test_the_commands_and_examples_run(tmp_path, monkeypatch, cli):
         if language == "python":
             exec(re.sub(r"max_steps=\d+", "max_steps=1", block).replace("minutes=5", "steps=1"), {})
         for name, *arguments in commands(block) if language == "sh" else ():
+            if arguments[-1].endswith(".onnx") and not importlib.util.find_spec("onnxruntime"):
+                assert "onnxruntime" in cli(name, *arguments, status=1).err
+                continue
             cli(name, *arguments, *BRIEF.get(name, []))
             ran.add(name)
     assert ran >= {

@@ -2,14 +2,16 @@
 
 from typing import TYPE_CHECKING
 
-from ..datamodules.lazy import lazy_attributes
-from .loading import load
+from ..datamodules.common.lazy import lazy_attributes
 from .registry import create, names
 
 if TYPE_CHECKING:
     from .detector import Detector
     from .localiser import Localiser
     from .prediction import Prediction
+    from .weights.loading import load
 
 __all__ = ["Detector", "Localiser", "Prediction", "create", "load", "names"]
-__getattr__ = lazy_attributes(__name__, Detector="detector", Localiser="localiser", Prediction="prediction")
+__getattr__ = lazy_attributes(
+    __name__, Detector="detector", Localiser="localiser", Prediction="prediction", load="weights.loading"
+)

@@ -61,3 +61,21 @@ def choose_attention(model: Any, pixels: Tensor) -> None:
     wanted = "sdpa" if prefers_fused_attention(pixels) else "eager"
     if model.config._attn_implementation != wanted:
         model.set_attn_implementation(wanted)
+
+
+class Tunable(nn.Module):
+    """A module that can run faster once it knows how it will be run."""
+
+    def fold(self) -> None:
+        """Simplify, in the copy that only ever does inference."""
+
+    def prepare_to_compile(self) -> None:
+        """Switch to operations that suit `torch.compile`. The module is already on its device."""
+
+
+class Float32Linear(nn.Linear):
+    """Keeps its precision at inference, so that page scores do not tie."""
+
+
+class UnadaptedLinear(nn.Linear):
+    """Its owner reads its weight, which would bypass an adapter."""

@@ -7,17 +7,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..datamodules.datamodule import ForgeryDataModule
-from ..datamodules.errors import UserError
-from ..datamodules.page import Box, Page
-from ..datamodules.progress import track
-from ..datamodules.views import CropViews, Views, table_of
-from .calibration import best_map_offsets
+from ..datamodules.common.errors import UserError
+from ..datamodules.common.progress import track
+from ..datamodules.images.page import Box, Page, table_of
+from ..datamodules.training.views import CropViews, Views
+from ..datamodules.training.whole_pages import CalibrationPages
 from .detector import Batch, Detector, Step
-from .losses import cross_entropy, dice
+from .inference.batching import Arrays
+from .inference.tiling import MaximumCanvas, cover_on_grid
+from .losses import binary_cross_entropy, dice
 from .prediction import Prediction, peak_score
-from .runtime import Arrays
-from .tiling import MaximumCanvas, cover_on_grid
+from .training.calibration import best_map_offsets
 
 Mapped = tuple[Page, np.ndarray, np.ndarray]
 """A forged page, its stitched map before any calibration, and its mask."""
@@ -60,7 +60,7 @@ class Localiser(Detector):
 
     def losses(self, batch: Batch) -> Step:
         logits = self.network(batch["pixels"]).float()
-        return {"bce": cross_entropy(logits, batch["mask"]), "dice": dice(logits, batch["mask"])}, logits
+        return {"bce": binary_cross_entropy(logits, batch["mask"]), "dice": dice(logits, batch["mask"])}, logits
 
     def boxes(self, page: Page) -> list[Box]:
         return cover_on_grid(page, self.window, self.side_multiple, self.smallest_side)
@@ -94,13 +94,16 @@ class Localiser(Detector):
             for heatmap, score in self.stitched(pages)
         ]
 
-    def calibrate(self, data: ForgeryDataModule) -> None:
+    def prepare_to_finetune(self) -> int:
+        self.crop = self.card.finetuning.get("crop", self.crop)
+        return super().prepare_to_finetune()
+
+    def calibrate(self, pages: CalibrationPages) -> None:
         """Training crops hold far more tampering than pages do, so 0.5 is first moved to where it serves pages."""
-        localised = [sample for sample in data.samples("val") if sample.localised]
-        examples = track(data.calibration_examples(localised, forged=True), "Calibrating the map")
+        examples = track(pages.examples(forged=True, localised=True), "Calibrating the map")
         self.map_offset.zero_()
         self.calibrate_map((e.page, self.stitched([e.page])[0][0], e.mask) for e in examples if e.mask is not None)
-        super().calibrate(data)
+        super().calibrate(pages)
 
     def calibrate_map(self, mapped: Iterable[Mapped]) -> None:
         (offset,) = best_map_offsets(([heatmap], mask) for _, heatmap, mask in mapped)

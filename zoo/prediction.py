@@ -1,13 +1,14 @@
 """What a detector says of one page."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import cv2
 import numpy as np
 
-from ..datamodules.page import Box
+from ..datamodules.images.page import Box
 
 PIXEL_THRESHOLD = 0.5
 MAX_REGIONS = 100
@@ -21,6 +22,19 @@ class Region:
     """The mean of the map over the region."""
 
 
+@dataclass(frozen=True)
+class Finding:
+    """One piece of evidence that a person can check."""
+
+    kind: str
+    text: str
+    """A plain sentence."""
+    box: Box
+    score: float
+    source: Box | None = None
+    """Where a copy came from."""
+
+
 @dataclass(frozen=True, eq=False)
 class Prediction:
     score: float
@@ -30,6 +44,7 @@ class Prediction:
     threshold: float = 0.5
     details: dict[str, Any] = field(default_factory=dict)
     """The method's own evidence, as JSON values."""
+    findings: Sequence[Finding] = ()
 
     @property
     def forged(self) -> bool:
@@ -48,6 +63,10 @@ class Prediction:
             score = float(self.heatmap[inside][labels[inside] == label].mean())
             regions.append(Region((left, top, left + width, top + height), area, score))
         return regions
+
+    def to(self, *_: Any, **__: Any) -> "Prediction":
+        """It holds no tensors. Without this, `Trainer.predict` would take it apart in search of some."""
+        return self
 
     def summary(self) -> dict[str, Any]:
         """All but the map, as JSON values."""

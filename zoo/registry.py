@@ -4,16 +4,13 @@ import importlib
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..datamodules.errors import UserError, choose
-from ..datamodules.files import read_json
-
-if TYPE_CHECKING:
-    from .detector import Detector
+from ..datamodules.common.errors import UserError, choose
+from ..datamodules.common.files import read_json
 
 ENTRY_POINT_GROUP = "forgeryzoo.detectors"
-SHIPPED = Path(__file__).parent / "shipped"
+SHIPPED = Path(__file__).parent / "weights" / "shipped"
 """A weights folder for each detector that comes trained."""
 
 
@@ -62,19 +59,19 @@ def shipped_licence(name: str) -> str:
     return read_json(SHIPPED / name / "card.json")["licence"]
 
 
-def detector_class(name: str) -> type["Detector"]:
+def detector_class(name: str) -> Any:
     module, _, attribute = choose("detector", name, entries()).target.partition(":")
     return getattr(importlib.import_module(module, __package__), attribute)
 
 
-def name_of(kind: type["Detector"]) -> str:
+def name_of(kind: type) -> str:
     for name, entry in entries().items():
         if entry.target.endswith(f":{kind.__name__}") and detector_class(name) is kind:
             return name
     raise UserError(f"{kind.__name__} is not registered; add it to the entry points of {ENTRY_POINT_GROUP}")
 
 
-def create(name: str, **options: Any) -> "Detector":
+def create(name: str, **options: Any) -> Any:
     """A new, untrained detector."""
     kind = detector_class(name)
     try:

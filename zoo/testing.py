@@ -14,14 +14,15 @@ from lightning import Trainer
 from torch.utils.data import DataLoader
 
 from ..datamodules import ForgeryDataModule, forge_data, split_data
-from ..datamodules.forge.render import render_page
-from ..datamodules.jpeg import compress
-from ..datamodules.page import Page, cut
-from ..datamodules.sampling import collate
+from ..datamodules.forge.documents.render import render_page
+from ..datamodules.images.jpeg import compress
+from ..datamodules.images.page import Page, cut
+from ..datamodules.training.sampling import collate
 from .detector import Batch, Detector
-from .loading import load
 from .prediction import Prediction
-from .registry import create, detector_class
+from .registry import create, detector_class, entries
+from .weights.loading import load
+from .weights.state import own_state
 
 
 def _page(height: int, width: int, seed: int = 0) -> Page:
@@ -54,7 +55,7 @@ class DetectorContract:
     @pytest.fixture(scope="class")
     @classmethod
     def split(cls, tmp_path_factory: pytest.TempPathFactory) -> str:
-        if not detector_class(cls.name).learns:
+        if not entries()[cls.name].learns:
             pytest.skip("training-free")
         folder = tmp_path_factory.mktemp("contract")
         forged = forge_data("render:4", "documents", folder / "data", variants=1, edits=["retype"])
@@ -72,9 +73,9 @@ class DetectorContract:
     def test_answers_alike_alone_and_in_a_batch(self) -> None:
         detector = self.make().ready(precision="float32")
         pages = [_page(160, 192, 1), _page(160, 192, 2), _page(130, 70, 3)]
-        detector.batch_size = 1
+        detector.inference.batch_size = 1
         alone = [detector.detect(page) for page in pages]
-        detector.batch_size = 7
+        detector.inference.batch_size = 7
         for one, other in zip(alone, detector.detect_many(pages), strict=True):
             _assert_same(one, other, 1e-4)
 
@@ -113,5 +114,5 @@ class DetectorContract:
         resumed, trainer = train(4, tmp_path / "two.ckpt")
         assert {int(state["step"]) for state in trainer.optimizers[0].state.values()} == {4}
         restored = type(first).load_from_checkpoint(tmp_path / "two.ckpt", map_location="cpu", weights_only=True)
-        torch.testing.assert_close(restored.own_state(), first.own_state(), atol=0, rtol=0)
+        torch.testing.assert_close(own_state(restored), own_state(first), atol=0, rtol=0)
         assert resumed.digest() != first.digest()

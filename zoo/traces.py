@@ -5,9 +5,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..datamodules.dct import QuantizedDct
-from ..datamodules.page import Box, Page
-from ..datamodules.views import on_grid, table_of
+from ..datamodules.images.dct import QuantizedDct
+from ..datamodules.images.page import Box, Page, on_grid, table_of
 
 PLANES = 4
 _HIGH_BAND_FROM = 6  # the sum of a coefficient's two frequencies

@@ -5,7 +5,7 @@ import tempfile
 import warnings
 from pathlib import Path
 
-from ...datamodules.hardware import best_device, describe_hardware
+from ...datamodules.common.hardware import best_device, describe_hardware
 from . import commands, networks, pipeline
 
 GROUPS = {

@@ -14,9 +14,9 @@ _COMMAND = sys.executable, "-m", "forgeryzoo.recipes.cli"
 # The kernel's own count would start at the size of the process that launched the command.
 _MEASURED = """
 import sys, torch
-from forgeryzoo.benchmarks.costs import peak_megabytes
-from forgeryzoo.recipes.cli import main
-assert main(sys.argv[1:]) == 0
+from forgeryzoo.benchmarks.harness.costs import peak_megabytes
+from forgeryzoo.recipes.cli import run
+assert run() == 0
 print(round(peak_megabytes(torch.device("cpu")) or 0))
 """
 

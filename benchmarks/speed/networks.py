@@ -11,12 +11,13 @@ from torch import nn
 
 from ... import zoo
 from ...datamodules import ForgeryDataModule, read_page
-from ...datamodules.hardware import best_autocast, best_device
-from ...datamodules.sampling import collate
-from ...zoo.compiling import can_compile
+from ...datamodules.common.hardware import best_autocast, best_device
+from ...datamodules.training.sampling import collate
 from ...zoo.detector import Batch, Detector
 from ...zoo.diffnet.checkpoints import PUBLISHED_SIZE
+from ...zoo.inference.compiling import can_compile
 from ...zoo.layers import Normalise
+from ...zoo.registry import entries
 from .timing import Timing, page_file, race, rendered_split
 
 AUTHORS_FACTOR = 2.3
@@ -44,7 +45,7 @@ def _plain(detector: Detector) -> Detector:
         if isinstance(module, Normalise):
             module.register_forward_hook(lambda _, __, maps: maps.contiguous())
     plain.__class__ = type("Plain", (type(detector),), {"frozen": property(lambda self: self.network)})
-    plain.batch_size = 1
+    plain.inference.batch_size = 1
     return plain
 
 
@@ -56,7 +57,7 @@ def published_diffnet(folder: Path) -> Iterator[Timing]:
     for precision in ("auto", "float32"):
         detector = untrained("diffnet", device="cpu", precision=precision, **PUBLISHED_SIZE)
         ours, theirs = race(functools.partial(detector.detect, page), stand_in)
-        work = f"Published DiffNet, 512x512, CPU, {detector.inference_dtype}"
+        work = f"Published DiffNet, 512x512, CPU, {detector.inference.dtype}"
         yield Timing(work, ours, f"{AUTHORS_FACTOR} x timm's convnextv2_base", AUTHORS_FACTOR * theirs)
 
 
@@ -64,11 +65,11 @@ def inference(folder: Path) -> Iterator[Timing]:
     small, large = page_file(folder, 512, 512), page_file(folder, 3000, 4000)
     for name in zoo.names():
         detector = untrained(name)
-        contenders = [detector, _plain(detector)] if detector.learns else [detector]
+        contenders = [detector, _plain(detector)] if entries()[name].learns else [detector]
         for path in (small, large):
             # The small image has warmed up the slow ones, whose large image takes minutes.
             times = race(*(functools.partial(one.detect, path) for one in contenders), warm_up=path == small)
-            baseline = ("plain float32 window loop", times[1]) if detector.learns else ()
+            baseline = ("plain float32 window loop", times[1]) if entries()[name].learns else ()
             yield Timing(f"{name}, {path.stem}, file to answer", times[0], *baseline)
 
 
@@ -79,9 +80,9 @@ def _step(detector: Detector, batch: Batch, tuned: bool) -> Callable[[], None]:
 
     def step() -> None:
         with best_autocast(detector.device) if tuned else torch.autocast(detector.device.type, enabled=False):
-            loss = sum(detector.training_losses(batch)[0].values())
+            loss = detector.training_step(batch, 0)
         optimiser.zero_grad()
-        loss.backward()  # type: ignore[union-attr]
+        loss.backward()
         nn.utils.clip_grad_norm_(trained, 1.0, foreach=tuned)
         optimiser.step()
 
@@ -96,7 +97,7 @@ def _training(folder: Path, detector: Detector, size: int, compiled: bool = Fals
     plain = _plain(detector)
     detector.setup("fit")
     if compiled:
-        detector.use_compiler()
+        detector.inference.use_compiler(detector.network)
     return race(_step(detector, batch, tuned=True), _step(plain, batch, tuned=False))
 
 
@@ -117,7 +118,7 @@ def cuda(folder: Path) -> Iterator[Timing]:
         detector = untrained("diffnet", **PUBLISHED_SIZE, window=768, crop=768)
         plain = _plain(detector)
         if compiled:
-            detector.use_compiler()
+            detector.inference.use_compiler(detector.network)
         ours, theirs = race(*(functools.partial(one.detect_many, pages) for one in (detector, plain)))
         yield Timing(
             f"Published DiffNet, 64 of 768x768, {mode}", ours, "plain eager", theirs, f"{64 / ours:.0f} images/s"

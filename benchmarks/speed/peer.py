@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
-from ...datamodules import augmentation  # noqa: F401  (turns off the update check of albumentations, which it imports)
+from ...datamodules.training import augmentation  # noqa: F401  (turns off the update check of albumentations, which it imports)
 
 _PACKAGES = ("", ".evaluation", ".model_zoo", ".model_zoo.cat_net", ".training_scripts", ".training_scripts.utils")
 

@@ -14,17 +14,17 @@ import numpy as np
 import torch
 
 from ...datamodules import ForgeryDataModule, Manifest, forge_data, open_data
-from ...datamodules.dct import quantized_dct
-from ...datamodules.files import write_file
-from ...datamodules.jpeg import encode
-from ...datamodules.sampling import collate
-from ...datamodules.views import CropViews
+from ...datamodules.common.files import write_file
+from ...datamodules.images.dct import quantized_dct
+from ...datamodules.images.jpeg import encode
+from ...datamodules.training.sampling import collate
+from ...datamodules.training.views import CropViews
 from ...zoo.detector import Detector
 from ...zoo.diffnet.checkpoints import PUBLISHED_SIZE
 from ...zoo.prediction import Prediction
-from ..harness import benchmark
-from ..protocols import PROTOCOLS
-from ..records import measure
+from ..harness.benchmarking import benchmark
+from ..metrics.records import measure
+from ..protocols.named import PROTOCOLS
 from .networks import untrained
 from .peer import imdlbenco
 from .timing import Timing, clock, page_file, race

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 
 from ...datamodules import forge_data, split_data
-from ...datamodules.files import write_file
-from ...datamodules.forge.render import render_page
-from ...datamodules.jpeg import encode
+from ...datamodules.common.files import write_file
+from ...datamodules.forge.documents.render import render_page
+from ...datamodules.images.jpeg import encode
 
 _SECONDS_PER_CASE, _MOST_ROUNDS = 8, 30
 

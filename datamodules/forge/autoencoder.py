@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..hardware import best_autocast, best_device
-from ..hub import fetching
+from ..common.hardware import best_autocast, best_device
+from ..common.hub import fetching
 
 AUTOENCODER = "stabilityai/sd-vae-ft-mse"
 _lock = threading.Lock()

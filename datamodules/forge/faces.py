@@ -46,7 +46,7 @@ def _whiten(pixels: np.ndarray, skin: np.ndarray, size: float, rng: np.random.Ge
 
 def _reshape(pixels: np.ndarray, skin: np.ndarray, size: float, rng: np.random.Generator) -> Edit:
     """Pull the cheeks and jaw towards the middle, as a slimming filter does."""
-    rows, columns = np.broadcast_arrays(*np.indices(skin.shape, np.float32, sparse=True))
+    rows, columns = np.indices(skin.shape, np.float32)
     x = (columns - columns[skin].mean()) / (0.65 * size)
     y = (rows - rows[skin].mean() - 0.12 * size) / (0.5 * size)
     falloff = np.maximum(1 - x**2 - y**2, 0) ** 2
@@ -58,7 +58,7 @@ _RETOUCHES = {"smoothing": _smooth, "blemish-removal": _heal, "whitening": _whit
 
 
 class FaceForger(Forger):
-    kinds = tuple(_RETOUCHES)
+    edits = tuple(_RETOUCHES)
     needs = "a face in colour"
 
     def edit(self, pixels: np.ndarray, kind: str, rng: np.random.Generator, donor: Donor) -> Edit | None:

@@ -2,11 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 import numpy as np
 
-T = TypeVar("T")
 Donor = Callable[[], np.ndarray]
 """Gives the pixels of a picture to splice from."""
 Edit = tuple[np.ndarray, np.ndarray]
@@ -14,34 +13,34 @@ Edit = tuple[np.ndarray, np.ndarray]
 
 
 class Forger(ABC):
-    kinds: ClassVar[tuple[str, ...]]
+    edits: ClassVar[tuple[str, ...]]
     """What `forge` makes by default."""
-    slow_kinds: ClassVar[tuple[str, ...]] = ()
+    slow_edits: ClassVar[tuple[str, ...]] = ()
     """Those that download and run a network, and so are never made during training."""
     needs: ClassVar[str]
     """What a picture must show, for the message when it does not."""
 
     @property
-    def all_kinds(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(self.kinds + self.slow_kinds))
+    def all_edits(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.edits + self.slow_edits))
 
     @property
-    def quick_kinds(self) -> tuple[str, ...]:
-        return tuple(kind for kind in self.kinds if kind not in self.slow_kinds)
+    def quick_edits(self) -> tuple[str, ...]:
+        return tuple(kind for kind in self.edits if kind not in self.slow_edits)
 
     @abstractmethod
     def edit(self, pixels: np.ndarray, kind: str, rng: np.random.Generator, donor: Donor) -> Edit | None:
         """None if the picture offers nothing to edit. `pixels` is left as it is."""
 
-    def quick_kind(self, rng: np.random.Generator) -> str:
-        return pick(rng, self.quick_kinds)
+    def quick_edit(self, rng: np.random.Generator) -> str:
+        return pick(rng, self.quick_edits)
 
     def excerpt(self, pixels: np.ndarray, side: int, rng: np.random.Generator, vary: bool) -> np.ndarray:
         """A part worth forging, about `side` across. With `vary`, as if captured in some other way."""
         return pixels
 
 
-def pick(rng: np.random.Generator, options: Sequence[T]) -> T:
+def pick[T](rng: np.random.Generator, options: Sequence[T]) -> T:
     return options[int(rng.integers(len(options)))]
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..jpeg import Quality, compress, encode
-from ..page import Page
+from ..images.jpeg import Quality, compress
+from ..images.page import Page
 
 
 def _quality(rng: np.random.Generator, lowest: int, highest: int) -> Quality:
@@ -31,7 +31,7 @@ class History:
     def draw(cls, rng: np.random.Generator) -> "History":
         count = rng.choice(3, p=(0.2, 0.68, 0.12))
         shifts = [rng.integers(8, size=2) * (rng.random() < chance) for chance in (0.7, 0.05)][2 - count :]
-        lowest = rng.choice([70, 85, 97], p=(0.3, 0.4, 0.3))
+        lowest = int(rng.choice([70, 85, 97], p=(0.3, 0.4, 0.3)))
         return cls(
             before=tuple((_quality(rng, 55, 95), int(down), int(across)) for down, across in shifts),
             after=_quality(rng, lowest, 100) if rng.random() < 0.8 else None,
@@ -46,7 +46,3 @@ class History:
 
     def saved(self, pixels: np.ndarray) -> Page:
         return compress(pixels, self.after, self.subsampling)
-
-    def file(self, pixels: np.ndarray) -> tuple[bytes, str]:
-        """The saved file's content and suffix."""
-        return encode(pixels, self.after, self.subsampling), ".png" if self.after is None else ".jpg"

@@ -3,6 +3,8 @@
 import cv2
 import numpy as np
 
+from ..images.resizing import rescale
+
 
 def to_bytes(values: np.ndarray) -> np.ndarray:
     return np.rint(values).clip(0, 255).astype(np.uint8)
@@ -15,11 +17,6 @@ def add_grain(pixels: np.ndarray, deviation: float, rng: np.random.Generator) ->
 def smooth_field(shape: tuple[int, ...], cells: int, rng: np.random.Generator) -> np.ndarray:
     """(H, W) values from about 0 to 1 that change `cells` times across."""
     return cv2.resize(rng.random((cells, cells), np.float32), shape[1::-1], interpolation=cv2.INTER_CUBIC)
-
-
-def rescale(pixels: np.ndarray, scale: float) -> np.ndarray:
-    size = [max(round(side * scale), 1) for side in pixels.shape[1::-1]]
-    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
 
 
 def sharpen(pixels: np.ndarray, amount: float, radius: float = 1) -> np.ndarray:

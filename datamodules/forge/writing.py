@@ -9,23 +9,22 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from ..cache import content_hashes
-from ..errors import FileError, UserError, choose, unknown
-from ..files import PathLike, write_file
-from ..groups import group_by_pattern
-from ..jpeg import encode
+from ..common.errors import FileError, UserError, choose, unknown
+from ..common.files import PathLike, write_file
+from ..common.hashing import content_hashes
+from ..common.progress import log, tracked_map
+from ..curation.groups import group_by_pattern
+from ..images.jpeg import encode
+from ..images.reading import read_page
 from ..layouts import open_pictures
-from ..manifest import Manifest
-from ..progress import log, tracked_map
-from ..reading import read_page
-from ..samples import Problem, Sample
-from .documents import DocumentForger
+from ..manifests.manifest import Manifest
+from ..manifests.samples import Example, Problem, Sample
+from .documents.editing import DocumentForger
+from .documents.render import render_page
+from .draft import Draft
 from .faces import FaceForger
 from .forger import Forger
-from .history import History
-from .on_the_fly import Draft
-from .photos import PhotoForger
-from .render import render_page
+from .photos.editing import PhotoForger
 
 FORGERS: dict[str, Forger] = {"documents": DocumentForger(), "photos": PhotoForger(), "faces": FaceForger()}
 
@@ -41,10 +40,10 @@ def _render_sources(count: int, out: Path, seed: int) -> Path:
 
 class _Job:
     def __init__(
-        self, sources: list[Sample], out: Path, forger: Forger, kinds: Sequence[str], variants: int, seed: int
+        self, sources: list[Sample], out: Path, forger: Forger, edits: Sequence[str], variants: int, seed: int
     ):
         self.sources, self.out, self.forger = sources, out, forger
-        self.kinds, self.variants, self.seed = kinds, variants, seed
+        self.edits, self.variants, self.seed = edits, variants, seed
         self.hashes = content_hashes(source.image for source in sources)
 
     def _donor(self, source: Sample, rng: np.random.Generator, fallback: np.ndarray) -> np.ndarray:
@@ -57,12 +56,14 @@ class _Job:
                     continue
         return fallback
 
-    def _write(self, name: str, pixels: np.ndarray, mask: np.ndarray, history: History) -> tuple[str, str, str]:
-        content, suffix = history.file(pixels)
-        image, mask_path = self.out / "images" / f"{name}{suffix}", self.out / "masks" / f"{name}.png"
-        write_file(image, content)
-        write_file(mask_path, encode(mask, None))
-        return f"images/{image.name}", str(image), str(mask_path)
+    def _write(self, source: Sample, pair: str, example: Example) -> Sample:
+        name, page = f"{pair}-{'forged' if example.forged else 'authentic'}", example.page
+        image, mask = f"images/{name}.{'jpg' if page.jpeg else 'png'}", self.out / "masks" / f"{name}.png"
+        assert example.mask is not None
+        write_file(self.out / image, page.jpeg or encode(page.pixels, None))
+        write_file(mask, encode(example.mask, None))
+        made = Sample(image, str(self.out / image), example.forged, str(mask), source.group, source.split, example.kind)
+        return replace(made, source=source.source, origin=source.origin or self.hashes[source.image], pair=pair)
 
     def __call__(self, number: int) -> list[Sample | Problem]:
         source = self.sources[number]
@@ -76,29 +77,12 @@ class _Job:
             rng = np.random.default_rng([self.seed, zlib.crc32(source.id.encode(errors="replace")), variant])
             draft = Draft(self.forger, original, rng)
             turn = number * self.variants + variant
-            for attempt in range(len(self.kinds) + 2):  # kinds take turns, so they come in equal numbers
-                kind = self.kinds[(turn + attempt) % len(self.kinds)]
-                if edit := self.forger.edit(draft.pixels, kind, rng, partial(self._donor, source, rng, original)):
+            for attempt in range(len(self.edits) + 2):  # edits take turns, so they come in equal numbers
+                kind = self.edits[(turn + attempt) % len(self.edits)]
+                if forged := draft.forged(partial(self._donor, source, rng, original), kind):
+                    pair = f"{number:05d}-{label}-{variant}"
+                    entries += [self._write(source, pair, example) for example in (forged, draft.authentic())]
                     break
-            else:
-                continue
-            for role, (content, mask) in {"forged": edit, "authentic": (draft.pixels, np.zeros_like(edit[1]))}.items():
-                sample_id, image, mask_path = self._write(
-                    f"{number:05d}-{label}-{variant}-{role}", content, mask, draft.history
-                )
-                entries.append(
-                    Sample(
-                        sample_id,
-                        image,
-                        forged=role == "forged",
-                        mask=mask_path,
-                        group=source.group,
-                        split=source.split,
-                        kind=kind if role == "forged" else None,
-                        source=source.source,
-                        origin=source.origin or self.hashes[source.image],
-                    )
-                )
         return entries or [Problem(source.id, f"nothing to edit; it needs {self.forger.needs}", skipped=True)]
 
 
@@ -120,8 +104,8 @@ def forge_data(
     """
     forger, out = choose("kind", kind, FORGERS), Path(out).resolve()
     for edit in edits or ():
-        if edit not in forger.all_kinds:
-            raise unknown(f"edit for {kind}", edit, forger.all_kinds)
+        if edit not in forger.all_edits:
+            raise unknown(f"edit for {kind}", edit, forger.all_edits)
     if out.exists() and any(out.iterdir()):
         raise FileError(out, "is not empty; choose a new folder")
     if rendered := isinstance(source, str) and re.fullmatch(r"render:(\d+)", source):
@@ -134,7 +118,7 @@ def forge_data(
         raise FileError(opened.name, "holds no authentic pictures")
     if group_by:
         group_by_pattern(sources.samples, group_by)
-    job = _Job(sources.samples, out, forger, edits or (forger.quick_kinds if quick else forger.kinds), variants, seed)
+    job = _Job(sources.samples, out, forger, edits or (forger.quick_edits if quick else forger.edits), variants, seed)
     batches = tracked_map(job, range(len(sources)), "Forging")
     name = f"{'rendered' if rendered else sources.name}-forged"
     manifest = Manifest.collect(name, (entry for batch in batches for entry in batch), synthetic=True)

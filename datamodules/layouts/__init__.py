@@ -5,13 +5,14 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from ..errors import FileError
-from ..files import PathLike
-from ..manifest import Manifest
-from ..samples import Sample
-from . import documents, own, photos
-from .lists import member_sets, read_list
-from .tree import SPLIT_NAMES, Entries, Layout, Tree, subfolders
+from ..common.errors import FileError
+from ..common.files import PathLike
+from ..manifests.labels import SPLIT_NAMES
+from ..manifests.lists import member_sets, read_list
+from ..manifests.manifest import Manifest
+from ..manifests.samples import Sample
+from . import documents, photos, user_folders
+from .tree import Entries, Layout, Tree, subfolders
 
 PUBLIC_SETS = {layout.name: layout for layout in (*documents.LAYOUTS, *photos.LAYOUTS)}
 _OWN_LISTS = ("manifest.jsonl", "manifest.csv")
@@ -47,7 +48,12 @@ def _read_coco_folder(tree: Tree) -> Entries:
 
 def _layout_of(tree: Tree) -> Layout | None:
     coco = Layout("COCO", lambda tree: _list_in(tree.root, _COCO_LISTS), _read_coco_folder)
-    layouts = (*PUBLIC_SETS.values(), *own.LAYOUTS, coco, Layout("split folders", _split_folders, _read_split_folders))
+    layouts = (
+        *PUBLIC_SETS.values(),
+        *user_folders.LAYOUTS,
+        coco,
+        Layout("split folders", _split_folders, _read_split_folders),
+    )
     return next((layout for layout in layouts if layout.recognise(tree)), None)
 
 
@@ -98,21 +104,21 @@ def open_data(data: PathLike | Manifest) -> Manifest:
     return manifest
 
 
-def open_pictures(data: PathLike | Manifest, wary: bool = False) -> Manifest:
+def open_pictures(data: PathLike | Manifest, refuse_labels: bool = False) -> Manifest:
     """A data set or, from a folder in no known layout, every picture in it as authentic.
 
-    With `wary`, subfolders or a list are refused, as they may be labels that we cannot read.
+    With `refuse_labels`, subfolders or a list are refused, as they may be labels that we cannot read.
     """
     if isinstance(data, Manifest) or not Path(data).is_dir() or recognise(Path(data)):
         return open_data(data)
     root = Path(data).resolve()
-    tree = Tree(Tree(root).folder(*own.IMAGE_FOLDERS) or root)
+    tree = Tree(Tree(root).folder(*user_folders.IMAGE_FOLDERS) or root)
     if not (images := tree.images()):
         raise FileError(data, "holds no images or PDFs")
     lists = [path for path in root.iterdir() if path.suffix.lower() in (".csv", ".json", ".jsonl")]
-    if wary and (lists or len({image.parent for image in images}) > 1):
+    if refuse_labels and (lists or len({image.parent for image in images}) > 1):
         sign = lists[0].name if lists else "its subfolders"
         raise FileError(
             data, f"{sign} may hold labels; give a manifest, or sort the images into authentic/ and forged/"
         )
-    return Manifest.collect(root.name, own.authentic_pages(tree, images, []))
+    return Manifest.collect(root.name, user_folders.authentic_pages(tree, images, []))

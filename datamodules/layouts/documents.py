@@ -4,14 +4,15 @@ import ast
 import re
 from pathlib import Path
 
-from ..files import read_bytes, read_json, read_text
-from ..samples import Problem, Sample
-from .lists import coco_rows
-from .own import images_and_masks
+from ..common.files import read_bytes, read_json, read_text
+from ..manifests.labels import SPLIT_NAMES
+from ..manifests.lists import coco_rows
+from ..manifests.rows import samples_from_rows
+from ..manifests.samples import Problem, Sample
+from ..manifests.tables import csv_rows, jsonl_rows
 from .pickles import read_pickle
-from .rows import samples_from_rows
-from .tables import csv_rows, jsonl_rows
-from .tree import SPLIT_NAMES, Entries, Layout, Tree, subfolders
+from .tree import Entries, Layout, Tree, subfolders
+from .user_folders import images_and_masks
 
 _DOCTAMPER_KINDS = {"CM": "copy-move", "SP": "splice", "GE": "generation"}
 
@@ -166,6 +167,7 @@ LAYOUTS = (
         lambda tree: tree.has("data.mdb") or tree.has("DocTamperV1-*/data.mdb"),
         _doctamper,
         "https://github.com/qcf-568/DocTamper",
+        qualities_in="pks/",
     ),
     Layout("t-sroie", lambda t: t.has("sroie_t*_1011.json"), _t_sroie, "https://github.com/wangyuxin87/Tampered_sroie"),
     Layout("ostf", lambda tree: tree.has("mmacc", "mmacc*/*_t*.pk*"), _ostf, "https://github.com/qcf-568/OSTF"),

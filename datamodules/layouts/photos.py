@@ -3,11 +3,12 @@
 import re
 from pathlib import Path
 
-from ..errors import FileError
-from ..files import read_json
-from ..samples import Problem
-from .tables import csv_rows
-from .tree import SPLIT_NAMES, Entries, Layout, Tree, bare_stem, subfolders
+from ..common.errors import FileError
+from ..common.files import read_json
+from ..manifests.labels import SPLIT_NAMES
+from ..manifests.samples import Problem
+from ..manifests.tables import csv_rows
+from .tree import Entries, Layout, Tree, bare_stem, subfolders
 
 
 def _casia(tree: Tree) -> Entries:

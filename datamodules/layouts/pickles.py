@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import FileError
-from ..files import read_bytes
+from ..common.errors import FileError
+from ..common.files import read_bytes
 
 
 class _NumberType:

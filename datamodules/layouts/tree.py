@@ -3,27 +3,16 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..cache import file_facts
-from ..errors import FileError
-from ..files import find_files, is_clutter
-from ..masks import read_mask
-from ..samples import Problem, Sample
+from ..common.files import find_files, is_clutter
+from ..manifests.samples import Problem, Sample
 
 Entries = Iterable[Sample | Problem]
 Key = Callable[[Path], Hashable]
-
-SPLIT_NAMES = {
-    **dict.fromkeys(("train", "training", "trainingset"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
-    **dict.fromkeys(("test", "testing", "testingset"), "test"),
-}
-AUTHENTIC_WORDS = ("authentic", "real", "original", "originals", "genuine", "pristine", "au", "0_real")
-FORGED_WORDS = ("forged", "fake", "tampered", "manipulated", "edited", "forgery", "tp", "1_fake")
 
 
 def subfolders(folder: Path) -> list[Path]:
@@ -54,24 +43,6 @@ def pair(images: Sequence[Path], masks: Sequence[Path], *keys: Key) -> dict[Path
                 candidates[key(mask)][1].append(mask)
         pairs.update((one[0], other[0]) for one, other in candidates.values() if len(one) == len(other) == 1)
     return pairs
-
-
-def label_by_masks(samples: Sequence[Sample]) -> Iterator[Sample | Problem]:
-    """An empty mask means authentic."""
-    for rule in sorted({sample.mask_rule for sample in samples}):
-
-        def marks_pixels(mask: str, rule: str = rule) -> bytes:
-            return bytes([bool(read_mask(mask, rule).any())])
-
-        ruled = [sample for sample in samples if sample.mask_rule == rule]
-        facts = file_facts(f"marked {rule}", (str(s.mask) for s in ruled), marks_pixels, "Reading masks")
-        for sample in ruled:
-            fact = facts[str(sample.mask)]
-            if isinstance(fact, FileError):
-                yield Problem.unreadable(sample, fact)
-            else:
-                sample.forged = fact == b"\x01"
-                yield sample
 
 
 @dataclass(frozen=True)
@@ -123,3 +94,5 @@ class Layout:
     read: Callable[[Tree], Entries]
     offered_at: str | None = None
     """Where its authors offer the set. None for the layouts of users' own folders."""
+    qualities_in: str | None = None
+    """The folder that records each image's JPEG qualities, if the set's protocol prescribes some."""

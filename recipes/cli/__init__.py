@@ -1,17 +1,17 @@
 """The `forgeryzoo` command. Each subcommand is a thin call of a public function."""
 
-import atexit
-import gc
+import ctypes
 import io
 import logging
 import os
+import platform
 import sys
 import warnings
 from collections.abc import Sequence
 
-from ...datamodules.errors import UserError
-from ...datamodules.files import describe
-from ...datamodules.progress import log
+from ...datamodules.common.errors import UserError
+from ...datamodules.common.files import describe
+from ...datamodules.common.progress import log
 from .arguments import parse
 
 
@@ -43,8 +43,16 @@ def _speak_only_for_ourselves() -> None:
         logging.getLogger(name).handlers, logging.getLogger(name).propagate = [others], False
 
 
+def keep_freed_memory() -> None:
+    """Have glibc reuse large blocks. By default each big tensor is mapped and zeroed anew, page by page."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(mmap_threshold, 256 << 20)
+        libc.mallopt(trim_threshold, 1 << 30)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
-    atexit.register(gc.freeze)  # or Python spends half a second collecting the libraries as it exits
     _speak_only_for_ourselves()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name may not fit the terminal's encoding
@@ -69,3 +77,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
     print(f"forgeryzoo: {' '.join(message.splitlines())}", file=sys.stderr)
     return 1
+
+
+def run() -> int:
+    """The process is the command's own, so its allocator may be tuned."""
+    keep_freed_memory()
+    return main()

@@ -1,10 +1,13 @@
 """The commands' arguments. Nothing heavy is imported here, so `--help` is instant."""
 
 import argparse
-from collections.abc import Sequence
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
-from ...datamodules.errors import UserError
+from ...datamodules.common.errors import UserError
 
 _MODEL = "NAME, NAME.TAG, a weights folder or hf:OWNER/REPO; options may follow as @key=value,..."
 _DATA = "a manifest, a folder in a known layout, or a public set's name"
@@ -12,10 +15,38 @@ _KINDS = ("documents", "photos", "faces")
 _GROUP_BY = "the part of a file's name that names its source, such as '^\\d+'"
 
 
+_FUNCTIONS = {
+    "demo": "recipes/demonstration.py",
+    "predict": "recipes/prediction.py",
+    "serve": "recipes/web/serving.py",
+    "finetune": "recipes/train/finetuning.py",
+    "benchmark": "benchmarks/harness/benchmarking.py",
+    "forge": "datamodules/forge/writing.py",
+    "split": "datamodules/curation/splits.py",
+}
+
+
+def _defaults(command: str) -> Iterator[tuple[str, str]]:
+    """From the source of the command's function, as importing it would take seconds."""
+    for node in ast.parse((Path(__file__).parents[2] / _FUNCTIONS[command]).read_bytes()).body:
+        if isinstance(node, ast.FunctionDef) and node.name.removesuffix("_data") == command:
+            names, values = node.args.args + node.args.kwonlyargs, node.args.defaults + node.args.kw_defaults
+            for name, value in zip(reversed(names), reversed(values), strict=False):
+                if isinstance(value, ast.Constant | ast.Tuple) and ast.literal_eval(value):
+                    yield name.arg, re.sub("[(),']", "", ast.unparse(value))
+
+
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         # What is not typed is not passed on, so each default is stated once, by the public function.
         super().__init__(argument_default=argparse.SUPPRESS, allow_abbrev=False, **options)
+
+    def format_help(self) -> str:
+        defaults = dict(_defaults(command)) if (command := self.prog.split()[-1]) in _FUNCTIONS else {}
+        for action in self._actions:
+            if action.dest in defaults and action.nargs != 0:
+                action.help = f"{action.help or ''} ({defaults[action.dest]})".strip()
+        return super().format_help()
 
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message}; see `{self.prog} --help`")
@@ -50,7 +81,7 @@ def _add_data_commands(add: Any) -> None:
     forge.add_argument("source", metavar="SOURCE", help="authentic pictures, or render:N for N made-up pages")
     forge.add_argument("--kind", required=True, choices=_KINDS)
     forge.add_argument("--out", required=True, metavar="DIR")
-    forge.add_argument("--variants", type=_positive, metavar="N", help="forgeries of each picture (2)")
+    forge.add_argument("--variants", type=_positive, metavar="N", help="forgeries of each picture")
     forge.add_argument("--edits", nargs="+", metavar="EDIT", help="only these kinds of edit")
     forge.add_argument("--group-by", metavar="REGEX", help=_GROUP_BY)
     forge.add_argument("--seed", type=_count)
@@ -58,7 +89,7 @@ def _add_data_commands(add: Any) -> None:
     split = add("split", "Write a grouped, stratified split")
     split.add_argument("data", metavar="DATA", help=_DATA)
     split.add_argument("--out", required=True, metavar="MANIFEST")
-    split.add_argument("--shares", nargs=3, type=float, metavar=("TRAIN", "VAL", "TEST"), help="(70 15 15)")
+    split.add_argument("--shares", nargs=3, type=float, metavar=("TRAIN", "VAL", "TEST"))
     split.add_argument("--pool", metavar="DIR", help="add the forgeries' authentic sources, found in this folder")
     split.add_argument("--masks-from-pairs", action="store_true", help="derive missing masks from the sources")
     _add_splitting(split)
@@ -75,14 +106,14 @@ def _add_scoring_commands(add: Any) -> None:
     benchmark.add_argument("--models", nargs="+", metavar="MODEL", help=_MODEL)
     benchmark.add_argument("--predictions", nargs="+", action="extend", metavar="NAME=DIR", help="saved maps or scores")
     benchmark.add_argument("--out", required=True, metavar="DIR")
-    benchmark.add_argument("--protocol", metavar="P", help="see `forgeryzoo list` (native)")
+    benchmark.add_argument("--protocol", metavar="P", help="see `forgeryzoo list`")
     benchmark.add_argument("--split", choices=("train", "val", "test", "all"), help="(test, if the set has splits)")
     benchmark.add_argument("--robustness", nargs="*", metavar="KIND", help="also score degraded copies (all kinds)")
     benchmark.add_argument("--context", nargs="+", choices=("oracle", "predicted"), help="the context study")
-    benchmark.add_argument("--gamma", nargs="+", type=float, dest="gammas", metavar="G", help="(1 2 5 10)")
-    benchmark.add_argument("--examples", type=_count, metavar="N", help="best and worst pictures to keep (3)")
-    benchmark.add_argument("--map-cache-mb", type=_count, metavar="MB", help="maps kept for other protocols (2000)")
-    benchmark.add_argument("--devices", type=_positive, metavar="N", help="processes on each node (1)")
+    benchmark.add_argument("--gamma", nargs="+", type=float, dest="gammas", metavar="G")
+    benchmark.add_argument("--examples", type=_count, metavar="N", help="best and worst pictures to keep")
+    benchmark.add_argument("--map-cache-mb", type=_count, metavar="MB", help="maps kept for other protocols")
+    benchmark.add_argument("--devices", type=_positive, metavar="N", help="processes on each node")
     benchmark.add_argument("--nodes", type=_positive, metavar="N")
     benchmark.add_argument("--workers", type=_count, metavar="N", help="threads that read images")
     benchmark.add_argument("--compile", action=argparse.BooleanOptionalAction, help="(for long runs on CUDA)")
@@ -101,9 +132,9 @@ def _add_training_commands(add: Any) -> None:
     finetune.add_argument("model", metavar="MODEL", help=_MODEL)
     finetune.add_argument("data", metavar="DATA", help=f"{_DATA}; or a folder of authentic images")
     finetune.add_argument("--out", required=True, metavar="DIR")
-    finetune.add_argument("--minutes", type=float, metavar="N", help="of training, at most (10)")
+    finetune.add_argument("--minutes", type=float, metavar="N", help="of training, at most")
     finetune.add_argument("--steps", type=_positive, metavar="N", help="of training, at most")
-    finetune.add_argument("--train", choices=("all", "head", "lora"), help="which weights may change (all)")
+    finetune.add_argument("--train", choices=("all", "head", "lora"), help="which weights may change")
     finetune.add_argument("--kind", choices=_KINDS, help="forge the authentic images as these (if need be)")
     finetune.add_argument("--learning-rate", type=float, metavar="R", help="(what suits the model)")
     finetune.add_argument("--batch-size", type=_positive, metavar="N", help="(what suits the model)")
@@ -134,17 +165,17 @@ def _add_prediction_commands(add: Any) -> None:
     predict.add_argument("paths", nargs="+", metavar="PATH", help="files or folders")
     predict.add_argument("--out", required=True, metavar="DIR")
     predict.add_argument("--context", metavar="predicted|DIR", help="enhance misfit objects, or the masks in DIR")
-    predict.add_argument("--gamma", type=float, metavar="G", help="(5)")
+    predict.add_argument("--gamma", type=float, metavar="G")
     predict.add_argument("--synthim", metavar="TEAM", help="also write a MediaEval SynthIM submission")
     predict.add_argument("--device", help="such as cpu or cuda:1")
     _add_inference(predict)
 
     serve = add("serve", "Run an upload page and a JSON API")
     serve.add_argument("--models", nargs="+", metavar="MODEL", help="(the shipped ones and ela)")
-    serve.add_argument("--host", metavar="ADDRESS", help="(127.0.0.1, so only this machine can reach it)")
-    serve.add_argument("--port", type=_count, metavar="N", help="(8000)")
-    serve.add_argument("--max-mb", type=_positive, metavar="MB", help="the largest upload (50)")
-    serve.add_argument("--queue", type=_positive, metavar="N", help="uploads at once; more get 503 (4)")
+    serve.add_argument("--host", metavar="ADDRESS", help="where to listen")
+    serve.add_argument("--port", type=_count, metavar="N")
+    serve.add_argument("--max-mb", type=_positive, metavar="MB", help="the largest upload")
+    serve.add_argument("--queue", type=_positive, metavar="N", help="uploads at once; more get 503")
     serve.add_argument("--device", help="such as cpu or cuda:1")
 
 
@@ -156,8 +187,8 @@ def _parser() -> argparse.ArgumentParser:
         return commands.add_parser(name, help=summary, description=summary)
 
     demo = add("demo", "Compare the shipped weights on forgeries made on the spot")
-    demo.add_argument("--out", metavar="DIR", help="(demo)")
-    demo.add_argument("--pages", type=_positive, metavar="N", help="made-up documents (10)")
+    demo.add_argument("--out", metavar="DIR")
+    demo.add_argument("--pages", type=_positive, metavar="N", help="made-up documents")
     add("list", "Name the detectors, recipes, protocols and suites")
     for add_group in (_add_prediction_commands, _add_scoring_commands, _add_training_commands, _add_data_commands):
         add_group(add)

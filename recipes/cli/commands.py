@@ -8,10 +8,10 @@ from .terminal import print_audit, print_boards, print_table
 
 
 def run_list() -> None:
-    from ...benchmarks.protocols import PROTOCOLS
-    from ...benchmarks.suites import SUITES
+    from ...benchmarks.protocols.named import PROTOCOLS
+    from ...benchmarks.protocols.suites import SUITES
     from ...zoo.registry import entries, shipped_licence, shipped_names
-    from ..catalogue import RECIPES
+    from ..configs import RECIPES
 
     rows = []
     for name, entry in entries().items():

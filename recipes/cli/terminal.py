@@ -10,8 +10,8 @@ from rich.table import Table
 from rich.text import Text
 
 if TYPE_CHECKING:
-    from ...benchmarks.ranking import Board
-    from ...datamodules.audit import Audit
+    from ...benchmarks.leaderboards.ranking import Board
+    from ...datamodules.curation.audit import Audit
 
 _EXAMPLES_SHOWN = 5
 _LONGEST_UNBROKEN = 20
@@ -42,7 +42,7 @@ def print_table(
 
 
 def print_boards(boards: Iterable["Board"]) -> None:
-    from ...benchmarks.tables import brief_table
+    from ...benchmarks.leaderboards.tables import brief_table
 
     for board in boards:
         print_table(board.title, *brief_table(board), [board.subtitle, *board.notes])

@@ -10,15 +10,16 @@ import pytest
 import torch
 
 from forgeryzoo import zoo
-from forgeryzoo.benchmarks import benchmark, scoring
-from forgeryzoo.benchmarks.preparation import prepare
-from forgeryzoo.benchmarks.protocols import PROTOCOLS
-from forgeryzoo.benchmarks.robustness import conditions, degrade
-from forgeryzoo.benchmarks.suites import SUITES, resolve_tasks
+from forgeryzoo.benchmarks import benchmark
+from forgeryzoo.benchmarks.harness import scoring
+from forgeryzoo.benchmarks.protocols.named import PROTOCOLS
+from forgeryzoo.benchmarks.protocols.preparation import prepare
+from forgeryzoo.benchmarks.protocols.robustness import conditions, degrade
+from forgeryzoo.benchmarks.protocols.suites import SUITES, resolve_tasks
 from forgeryzoo.datamodules import Page, UserError, load_example, open_data
-from forgeryzoo.datamodules.cache import content_hashes
-from forgeryzoo.datamodules.jpeg import compress
-from forgeryzoo.datamodules.samples import Example
+from forgeryzoo.datamodules.common.hashing import content_hashes
+from forgeryzoo.datamodules.images.jpeg import compress
+from forgeryzoo.datamodules.manifests.samples import Example
 from forgeryzoo.zoo.baselines.ela import ErrorLevels
 from forgeryzoo.zoo.diffnet import DiffNet
 from helpers import COMMAND, SHARED, box_mask, needs_shared, picture, plain_set, put, results_in, run
@@ -163,7 +164,7 @@ def test_changed_weights_or_data_never_reuse_old_predictions(data, tmp_path, see
 
 
 @pytest.mark.parametrize("size", [(3, 2), (1, 0)])
-def test_two_processes_give_the_records_of_one(tmp_path, diffnet, size):
+def test_two_processes_give_the_records_of_one(tmp_path, diffnet, size, monkeypatch):
     data = plain_set(tmp_path / "set", *size, shape=(150, 300))
     run(
         "benchmark",
@@ -177,6 +178,7 @@ def test_two_processes_give_the_records_of_one(tmp_path, diffnet, size):
         tmp_path / "two",
         env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
     )
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)  # a GPU rounds otherwise
     benchmark(data, [diffnet, "ela"], out=tmp_path / "one")
     assert without_cost(results_in(tmp_path / "two")) == without_cost(results_in(tmp_path / "one"))
     assert len(list((tmp_path / "two" / ".cache").glob("*/*.jsonl"))) == 2 * min(sum(size), 2)

@@ -8,10 +8,13 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import ndimage, optimize
 from sklearn import metrics as oracle
+from torchmetrics import MetricCollection
+from torchmetrics.classification import BinaryF1Score
 from torchmetrics.functional.classification import binary_calibration_error
 
-from forgeryzoo.benchmarks import ForgeryMetrics, pixels
-from forgeryzoo.benchmarks.formulas import FORMULAS, evaluate
+from forgeryzoo.benchmarks import ForgeryMetrics
+from forgeryzoo.benchmarks.metrics import pixels
+from forgeryzoo.benchmarks.metrics.formulas import FORMULAS, evaluate
 from forgeryzoo.datamodules import UserError
 from forgeryzoo.zoo import Prediction
 from helpers import box_mask
@@ -35,7 +38,7 @@ def assert_agree(metrics, expected):
 
 @given(IMAGES)
 def test_pixel_metrics(images):
-    every = [(mask.ravel(), heatmap.ravel()) for _, heatmap, mask in images]
+    every = [(mask.ravel(), heatmap.ravel().astype(float)) for _, heatmap, mask in images]
     forged = [pair for pair in every if pair[0].any()]
 
     def mean(function, pairs=forged):
@@ -79,6 +82,7 @@ def test_image_metrics(rows):
     for score, forged in rows:
         metrics.add(Prediction(score), forged=forged)
     scores, labels = map(np.array, zip(*rows, strict=True))
+    scores = scores.astype(float)
     flagged = scores > 0.5
     false_alarms, recalls, _ = oracle.roc_curve(labels, scores, drop_intermediate=False)
     along = np.arange(len(recalls))
@@ -145,3 +149,23 @@ def test_image_metrics_that_one_label_cannot_give_are_not_applicable():
 def test_logits_are_refused_and_never_squashed(value):
     with pytest.raises(UserError, match="probabilities"):
         scored([(0.5, np.full((48, 64), value, np.float32), box_mask())])
+
+
+@pytest.mark.parametrize("channel", [(), (1,)])
+def test_it_takes_tensors_and_joins_a_collection(channel):
+    masks = torch.tensor(np.stack([box_mask(), box_mask(box=(0, 0, 9, 9)), box_mask() & False]))
+    maps = (torch.rand(masks.shape, generator=torch.Generator().manual_seed(0)) + 0.4 * masks) / 1.4
+    both = MetricCollection({"ours": ForgeryMetrics(), "theirs": BinaryF1Score()})
+    first = both(maps[:1].view(1, *channel, 48, 64), masks[:1].view(1, *channel, 48, 64))
+    assert first["pixel_f1"] == pytest.approx(first["theirs"])
+    both.update(maps[1:], masks[1:])
+    each = [oracle.f1_score(masks[n].flatten(), maps[n].flatten() > 0.5) for n in range(2)]
+    assert both.compute()["pixel_f1"] == pytest.approx(np.mean(each)) and both.compute()["image_auc"] == 1
+
+
+def test_scores_alone_give_image_metrics_and_nothing_gives_nan():
+    metrics = ForgeryMetrics()
+    assert all(value.isnan() for value in metrics.compute().values())
+    assert metrics(torch.tensor([0.9, 0.4, 0.6, 0.1]), torch.tensor([1, 1, 0, 0]))["image_auc"] == 0.75
+    with pytest.raises(UserError, match="one shape"):
+        metrics.update(torch.zeros(2, 2, 8, 8), torch.zeros(2, 2, 8, 8))

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from forgeryzoo.benchmarks.formulas import evaluate
-from forgeryzoo.benchmarks.records import COLUMNS
-from forgeryzoo.benchmarks.statistics import holm, intervals, paired_p_value, replicates
+from forgeryzoo.benchmarks.metrics.formulas import evaluate
+from forgeryzoo.benchmarks.metrics.records import COLUMNS
+from forgeryzoo.benchmarks.metrics.statistics import holm, intervals, paired_p_value, replicates
 
 METRICS = ["pixel_f1", "pixel_f1_pooled", "image_auc", "image_f1", "image_accuracy", "false_alarm_rate"]
 

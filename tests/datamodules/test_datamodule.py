@@ -5,12 +5,12 @@ import torch
 from torch.utils.data import DataLoader
 
 from forgeryzoo.datamodules import ForgeryDataModule, UserError, open_data, split_data
-from forgeryzoo.datamodules.dct import quantized_dct
-from forgeryzoo.datamodules.forge.render import render_page
-from forgeryzoo.datamodules.jpeg import compress
-from forgeryzoo.datamodules.samples import Example
-from forgeryzoo.datamodules.sampling import Draws, collate
-from forgeryzoo.datamodules.views import CropViews
+from forgeryzoo.datamodules.forge.documents.render import render_page
+from forgeryzoo.datamodules.images.dct import quantized_dct
+from forgeryzoo.datamodules.images.jpeg import compress
+from forgeryzoo.datamodules.manifests.samples import Example
+from forgeryzoo.datamodules.training.sampling import DrawNumbers, collate
+from forgeryzoo.datamodules.training.views import CropViews
 from helpers import box_mask, encoded, picture, plain_set, put
 
 
@@ -24,7 +24,7 @@ def test_draws_do_not_depend_on_workers_and_never_repeat(receipts):
     _, source = pages(receipts, forge="documents")
 
     def epoch(number, workers):
-        sampler = Draws(8, 1, 0)
+        sampler = DrawNumbers(8, 1, 0)
         sampler.set_epoch(number)
         return torch.cat(
             [b["pixels"] for b in DataLoader(source, 2, sampler=sampler, collate_fn=collate, num_workers=workers)]
@@ -34,7 +34,7 @@ def test_draws_do_not_depend_on_workers_and_never_repeat(receipts):
     crops = torch.cat([epoch(0, 0), epoch(1, 0)])
     marked = crops[crops.flatten(1).amin(1) < 255]  # blank margins look alike
     assert len(marked.unique(dim=0)) == len(marked) > 8
-    assert sorted([*Draws(3, 2, 0), *Draws(3, 2, 1)]) == list(range(6))
+    assert sorted([*DrawNumbers(3, 2, 0), *DrawNumbers(3, 2, 1)]) == list(range(6))
 
 
 @pytest.mark.parametrize("recompress", [0, 1])
@@ -56,7 +56,7 @@ def test_workers_read_an_lmdb_that_the_parent_has_open(tmp_path):
             entries.put(b"image-%09d" % number, encoded(picture(number), "JPEG"))
             entries.put(b"label-%09d" % number, encoded(box_mask(), "PNG"))
     _, source = pages(tmp_path)
-    (batch,) = DataLoader(source, 2, sampler=Draws(2, 1, 0), collate_fn=collate, num_workers=1)
+    (batch,) = DataLoader(source, 2, sampler=DrawNumbers(2, 1, 0), collate_fn=collate, num_workers=1)
     assert batch["mask"].any()
 
 
@@ -82,22 +82,19 @@ def test_calibration_forges_for_a_set_without_forgeries_beside_one_that_has_its_
         put(tmp_path / "bare" / "authentic" / f"{seed}.png", picture(50 + seed, (96, 96)))
     for name, folder in {"own": plain_set(tmp_path / "own", 6, 6), "bare": tmp_path / "bare"}.items():
         split_data(folder, tmp_path / f"{name}.jsonl", shares=(1, 1, 0))
-    data, _ = pages([tmp_path / "own.jsonl", tmp_path / "bare.jsonl"], forge="photos", validation_pages=8)
-    shapes = [example.page.shape for example in data.calibration_examples(data.samples("val"), forged=True)]
+    data, _ = pages([tmp_path / "own.jsonl", tmp_path / "bare.jsonl"], forge="photos", variety=0, validation_pages=8)
+    shapes = [example.page.shape for example in data.calibration_pages().examples(forged=True)]
     assert shapes == [(48, 64)] * 3 + [(96, 96)] * 5
 
 
 @pytest.mark.parametrize("forged", [False, True])
-def test_calibration_varies_pages_of_both_labels_only_when_asked(tmp_path, forged):
+def test_calibration_varies_pages_of_both_labels_as_training_does(tmp_path, forged):
     sources = [render_page(np.random.default_rng(seed)) for seed in range(2)]
     for number, pixels in enumerate(sources):
         put(tmp_path / "pages" / "authentic" / f"{number}.png", pixels)
     split_data(tmp_path / "pages", tmp_path / "s.jsonl", shares=(1, 1, 0))
-    data, _ = pages(tmp_path / "s.jsonl", forge="documents", variety=1, validation_pages=6)
-    plain, varied = (
-        {example.page.shape for example in data.calibration_examples(data.samples("val"), forged, vary)}
-        for vary in (False, True)
-    )
+    both = (pages(tmp_path / "s.jsonl", forge="documents", variety=share, validation_pages=6)[0] for share in (0, 1))
+    plain, varied = ({example.page.shape for example in data.calibration_pages().examples(forged)} for data in both)
     assert len(plain) == 1 and len(varied) > 2
 
 

@@ -5,12 +5,13 @@ import pytest
 import torch
 from PIL import Image
 
-from forgeryzoo.datamodules import FileError, coefficients, read_page
-from forgeryzoo.datamodules.coefficients import stored_coefficients
-from forgeryzoo.datamodules.dct import quantized_dct
-from forgeryzoo.datamodules.jpeg import compress
-from forgeryzoo.datamodules.jpegio_process import luma_magnitudes
-from forgeryzoo.datamodules.reading import Document
+from forgeryzoo.datamodules import FileError, read_page
+from forgeryzoo.datamodules.images import coefficients
+from forgeryzoo.datamodules.images.coefficients import stored_coefficients
+from forgeryzoo.datamodules.images.dct import quantized_dct
+from forgeryzoo.datamodules.images.jpeg import compress
+from forgeryzoo.datamodules.images.jpegio_process import luma_magnitudes
+from forgeryzoo.datamodules.images.reading import Document
 from helpers import ROOT, SHARED, encoded, picture, put
 
 GOLDEN = ROOT / "tests" / "zoo" / "reference"

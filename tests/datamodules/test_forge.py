@@ -4,9 +4,9 @@ import pytest
 
 from forgeryzoo.datamodules import FileError, forge_data, load_example, open_data
 from forgeryzoo.datamodules.forge import FORGERS
+from forgeryzoo.datamodules.forge.documents.render import render_page
 from forgeryzoo.datamodules.forge.painting import add_grain
-from forgeryzoo.datamodules.forge.render import render_page
-from forgeryzoo.datamodules.jpeg import START_OF_SCAN, segments
+from forgeryzoo.datamodules.images.jpeg import START_OF_SCAN, segments
 from helpers import picture, put
 
 
@@ -21,15 +21,15 @@ PICTURES = {
     "faces": portrait,
 }
 EDITS = [
-    pytest.param(kind, edit, marks=[pytest.mark.downloads] if edit in forger.slow_kinds else [])
+    pytest.param(kind, edit, marks=[pytest.mark.downloads] if edit in forger.slow_edits else [])
     for kind, forger in FORGERS.items()
-    for edit in forger.all_kinds
+    for edit in forger.all_edits
 ]
 
 
 @pytest.mark.parametrize(("kind", "edit"), EDITS)
 def test_no_pixel_changes_outside_the_mask(kind, edit):
-    slow = edit in FORGERS[kind].slow_kinds
+    slow = edit in FORGERS[kind].slow_edits
     for seed in range(1 if slow else 3):
         pixels = np.ascontiguousarray(
             PICTURES[kind](seed)[40:136, 60:220] if slow and kind == "documents" else PICTURES[kind](seed)
@@ -45,7 +45,7 @@ def test_no_pixel_changes_outside_the_mask(kind, edit):
 def test_a_twin_has_the_same_history(receipts):
     samples = {sample.id: sample for sample in open_data(receipts).samples}
     forgeries = [sample for sample in samples.values() if sample.forged]
-    assert {sample.kind for sample in forgeries} == set(FORGERS["documents"].kinds)
+    assert {sample.kind for sample in forgeries} == set(FORGERS["documents"].edits)
     for forgery in forgeries:
         twin = samples[forgery.id.replace("-forged.", "-authentic.")]
         one, other = load_example(forgery), load_example(twin)

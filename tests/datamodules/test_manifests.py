@@ -6,8 +6,9 @@ from collections import Counter
 
 import pytest
 
-from forgeryzoo.benchmarks.suites import resolve_tasks
-from forgeryzoo.datamodules import UserError, cache, open_data
+from forgeryzoo.benchmarks.protocols.suites import resolve_tasks
+from forgeryzoo.datamodules import UserError, open_data
+from forgeryzoo.datamodules.common import hashing
 from helpers import box_mask, plain_set, put
 
 LISTS = {
@@ -84,11 +85,11 @@ def test_fingerprint_follows_content_and_not_place_or_order(tmp_path):
 
 
 def test_facts_are_cached_until_the_file_changes(tmp_path, monkeypatch):
-    monkeypatch.setattr(cache, "_SETTLING_SECONDS", 0)
+    monkeypatch.setattr(hashing, "_SETTLING_SECONDS", 0)
     path, calls = put(tmp_path / "a", b"one"), []
 
     def fact():
-        return cache.file_facts("test", [str(path)], lambda _: calls.append(1) or path.read_bytes(), "")[str(path)]
+        return hashing.file_facts("test", [str(path)], lambda _: calls.append(1) or path.read_bytes(), "")[str(path)]
 
     assert (fact(), fact(), len(calls)) == (b"one", b"one", 1)
     before = path.stat()

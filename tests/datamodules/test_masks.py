@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from forgeryzoo.datamodules import FileError, Sample, load_example
-from forgeryzoo.datamodules.masks import draw_mask, read_mask
+from forgeryzoo.datamodules.images.masks import draw_mask, read_mask
 from helpers import box_mask, picture, put
 
 MASK = box_mask()

@@ -10,8 +10,8 @@ import pytest
 from PIL import Image, ImageOps
 
 from forgeryzoo.datamodules import FileError, UserError, read_page
-from forgeryzoo.datamodules.files import find_files
-from forgeryzoo.datamodules.reading import Document, as_page
+from forgeryzoo.datamodules.common.files import find_files
+from forgeryzoo.datamodules.images.reading import Document, as_page
 from helpers import SHARED, encoded, needs_shared, picture, put
 
 PIXELS = picture(shape=(43, 61))

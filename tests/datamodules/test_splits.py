@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forgeryzoo.datamodules import Sample, UserError, audit_data, load_example, open_data, split_data
-from forgeryzoo.datamodules.cache import content_hashes
-from forgeryzoo.datamodules.splits import assign_groups
+from forgeryzoo.datamodules.common.hashing import content_hashes
+from forgeryzoo.datamodules.curation.splits import assign_groups
 from helpers import SHARED, box_mask, needs_shared, picture, plain_set, put
 
 SHAPE = (192, 256)

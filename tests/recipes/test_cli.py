@@ -10,7 +10,7 @@ import yaml
 
 from forgeryzoo import zoo
 from forgeryzoo.datamodules import open_data
-from forgeryzoo.recipes.catalogue import RECIPES
+from forgeryzoo.recipes.configs import RECIPES
 from forgeryzoo.zoo.registry import detector_class, shipped_names
 from helpers import COMMAND, ROOT, SHORT, put, results_in, run
 
@@ -127,7 +127,7 @@ def test_killed_training_resumes_and_finished_weights_are_kept(receipts, tmp_pat
         ("forge render:1 --kind documents --edits smudge --out o", "retype"),
         ("split {data} --out split.csv", ".jsonl"),
         ("predict ela . --out o", "no images"),
-        ("export ela --out o.onnx", "only localizers"),
+        ("export ela --out o.onnx", "only localisers"),
         ("export hdff.untrained --size 64 --out o", "--size is for"),
         ("finetune ela {data} --out o", "training-free"),
         ("finetune hdff.untrained {data} --minutes 0 --out o", "--minutes"),

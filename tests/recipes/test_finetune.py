@@ -10,8 +10,9 @@ from PIL import Image
 from forgeryzoo import zoo
 from forgeryzoo.benchmarks import benchmark, rank
 from forgeryzoo.datamodules import open_data
-from forgeryzoo.datamodules.forge.render import render_page
-from forgeryzoo.recipes import finetune, finetuning
+from forgeryzoo.datamodules.forge.documents.render import render_page
+from forgeryzoo.recipes import finetune
+from forgeryzoo.recipes.train import finetuning
 from forgeryzoo.zoo.registry import detector_class, entries
 from helpers import COMMAND, plain_set, put
 
@@ -54,20 +55,18 @@ def test_authentic_images_alone_are_forged_and_no_held_out_one_is_trained_on(tmp
 
 
 @pytest.mark.parametrize(
-    ("model", "settings"),
-    [("diffnet", (16, 128, 1)), ("diffnet@crop=256", (8, 256, 0.5)), ("diffnet.untrained", (8, 192, 0.5))],
+    ("advice", "settings"), [({}, (8, 128, 0.5)), ({"batch_size": 4, "crop": 160, "rate_share": 1}, (4, 160, 1))]
 )
-def test_only_the_shipped_kind_of_diffnet_is_tuned_on_small_crops_at_its_whole_rate(model, settings):
-    detector = zoo.load(model)
-    batch_size = detector.prepare_to_finetune()
-    assert (
-        batch_size,
-        detector.views(True).size,
-        detector.learning_rate / detector.config["learning_rate"],
-    ) == settings
+def test_a_card_says_how_its_weights_are_best_tuned(tmp_path, advice, settings):
+    start = zoo.load(tiny("diffnet", tmp_path))
+    start.card.finetuning = advice
+    start.save(tmp_path)
+    detector = zoo.load(tmp_path)
+    batch_size, share = detector.prepare_to_finetune(), detector.learning_rate / start.learning_rate
+    assert (batch_size, detector.views(True).size, share) == settings
 
 
-def test_a_localizer_takes_image_labels_alone(tmp_path, cli):
+def test_a_localiser_takes_image_labels_alone(tmp_path, cli):
     scans(tmp_path / "data" / "authentic")
     for number in range(7):
         put(
@@ -79,14 +78,14 @@ def test_a_localizer_takes_image_labels_alone(tmp_path, cli):
 
 def test_a_killed_run_resumes_and_keeps_to_its_minutes(tmp_path, cli, refused):
     data, out = plain_set(tmp_path / "data", 6, 6), tmp_path / "out"
-    arguments = list(map(str, ("finetune", tiny("hdff", tmp_path), data, "--minutes", 0.05, "--out", out)))
+    arguments = list(map(str, ("finetune", tiny("hdff", tmp_path), data, "--minutes", 0.1, "--out", out)))
     with subprocess.Popen([COMMAND, *arguments]) as process:
         while process.poll() is None and not list(out.glob("*/last.ckpt")):
             time.sleep(0.01)
         process.kill()
     assert "other settings or data" in refused(*arguments, "--train", "head")
     assert "Resuming" in cli(*arguments).err
-    assert zoo.load(out).card.recipe["minutes"] == 0.05
+    assert zoo.load(out).card.training["minutes"] == 0.1  # as clocked over both runs, to a tenth
     assert "already holds trained weights" in refused(*arguments)
 
 

@@ -8,7 +8,8 @@ import pytest
 from PIL import Image
 
 from forgeryzoo import zoo
-from forgeryzoo.recipes import predict, report
+from forgeryzoo.recipes import predict
+from forgeryzoo.recipes.web import report
 from helpers import HOSTILE, box_mask, browser_page, encoded, needs_browser, picture, put
 
 

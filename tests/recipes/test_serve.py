@@ -17,7 +17,7 @@ from werkzeug.test import encode_multipart
 
 from forgeryzoo import zoo
 from forgeryzoo.recipes import create_app
-from forgeryzoo.recipes.serving import Limits
+from forgeryzoo.recipes.web.serving import Limits
 from forgeryzoo.zoo.docdet import DocDet
 from helpers import COMMAND, HOSTILE, browser_page, encoded, needs_browser, picture, put
 

@@ -10,12 +10,12 @@ import pytest
 import torch
 
 from forgeryzoo import zoo
-from forgeryzoo.benchmarks import pixels
-from forgeryzoo.datamodules.jpeg import compress
-from forgeryzoo.zoo import compiling
+from forgeryzoo.benchmarks.metrics import pixels
+from forgeryzoo.datamodules.images.jpeg import compress
 from forgeryzoo.zoo.diffnet import DiffNet
-from forgeryzoo.zoo.registry import detector_class
+from forgeryzoo.zoo.inference import compiling
 from helpers import box_mask, picture
+from stored_outputs import STORED, gap
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 needs_cuda = pytest.mark.skipif(DEVICE != "cuda", reason="no CUDA device")
@@ -77,9 +77,9 @@ def test_diffnet_compiles_to_one_graph_that_gives_the_same_losses_and_maps(monke
     detector, page = DiffNet(**DiffNet.test_options).ready(DEVICE, "float32"), compress(picture(0, (128, 128)), 80)
     arrays = {"pixels": page.pixels, "table": page.table, "mask": box_mask((128, 128))}
     batch, answers = {key: torch.tensor(np.stack([value] * 2), device=DEVICE) for key, value in arrays.items()}, []
-    detector.batch_size = 1
+    detector.inference.batch_size = 1
     for _ in range(2):
-        loss = sum(detector.training_losses(batch)[0].values())
+        loss = detector.training_step(batch, 0)
         answers.append(
             [
                 loss,
@@ -87,14 +87,17 @@ def test_diffnet_compiles_to_one_graph_that_gives_the_same_losses_and_maps(monke
                 detector.detect(page).heatmap,
             ]
         )
-        detector.use_compiler()
+        detector.inference.use_compiler(detector.network)
     torch.testing.assert_close(*answers, atol=1e-3, rtol=1e-2)
 
 
 def test_only_long_runs_on_cuda_compile(monkeypatch):
-    assert not compiling.repays(torch.device("cpu"), images=10**9)
+    assert not compiling.worth_compiling(torch.device("cpu"), images=10**9)
     monkeypatch.setattr(compiling, "can_compile", lambda device: True)
-    assert [compiling.repays(torch.device("cuda"), seconds=seconds) for seconds in (900, 7200)] == [False, True]
+    assert [compiling.worth_compiling(torch.device("cuda"), seconds=seconds) for seconds in (900, 7200)] == [
+        False,
+        True,
+    ]
 
 
 def test_scoring_on_a_device_is_exact():
@@ -103,15 +106,18 @@ def test_scoring_on_a_device_is_exact():
     np.testing.assert_equal(pixels.curve(heatmap, box_mask(), torch.device(DEVICE)), pixels.curve(heatmap, box_mask()))
 
 
+@pytest.mark.parametrize("name", ["diffnet", "hdff", "docdet"])
+def test_shipped_weights_give_their_stored_outputs_in_batches(name):
+    """Trained weights, since an untrained DiffNet ignores its DCT branch. These need no download."""
+    detector, stored = zoo.load(name, device=DEVICE, precision="float32"), STORED / "shipped" / f"{name}.npz"
+    detector.inference.batch_size = 3
+    assert gap(detector, stored) < 5e-3
+    assert gap(detector.ready(DEVICE), stored, np.mean) < 0.03
+
+
 @needs_cuda
-@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 5e-3), ("auto", 5e-2)])
-@pytest.mark.parametrize("name", ["diffnet", "edger", "hdff", "docdet", "segmenter", "vit-lora"])
-def test_a_gpu_answers_as_the_cpu_does(name, precision, tolerance):
-    torch.manual_seed(0)
-    detector = zoo.create(name, **detector_class(name).test_options)
-    pages = [compress(picture(seed, (300, 700)), 90) for seed in range(5)]
-    on_cpu = detector.ready("cpu", "float32").detect_many(pages)
-    detector.batch_size = 3
-    for one, other in zip(on_cpu, detector.ready("cuda", precision).detect_many(pages), strict=True):
-        assert one.score == pytest.approx(other.score, abs=tolerance)
-        assert one.heatmap is None or np.abs(one.heatmap - other.heatmap).mean() < tolerance
+@pytest.mark.parametrize("name", ["diffnet", "edger", "hdff", "docdet", "vit-lora"])
+def test_small_trained_weights_give_the_outputs_of_a_cpu(name):
+    folder = STORED / "version-1" / name
+    assert gap(zoo.load(folder, device="cuda", precision="float32"), folder / "outputs.npz") < 5e-3
+    assert gap(zoo.load(folder, device="cuda"), folder / "outputs.npz", np.mean) < 0.03

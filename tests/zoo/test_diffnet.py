@@ -10,8 +10,7 @@ import torch.nn.functional as F
 
 from forgeryzoo import zoo
 from forgeryzoo.datamodules import read_page
-from forgeryzoo.datamodules.jpeg import compress
-from forgeryzoo.zoo.calibration import shifted
+from forgeryzoo.datamodules.images.jpeg import compress
 from forgeryzoo.zoo.diffnet import DiffNet, checkpoints
 from forgeryzoo.zoo.diffnet.convnext import Trunk
 from forgeryzoo.zoo.diffnet.depthwise import depthwise
@@ -19,6 +18,7 @@ from forgeryzoo.zoo.diffnet.detector import window_coefficients
 from forgeryzoo.zoo.diffnet.discrepancy import mixed_magnitudes
 from forgeryzoo.zoo.diffnet.faint_regions import best_offset_and_peak, drop_faint_regions
 from forgeryzoo.zoo.diffnet.losses import activation_contrast, focal, soft_f1
+from forgeryzoo.zoo.training.calibration import shifted
 from helpers import box_mask, picture, put
 
 REFERENCE = Path(__file__).parent / "reference"

@@ -8,9 +8,9 @@ import torch
 from forgeryzoo import zoo
 from forgeryzoo.datamodules import UserError
 from forgeryzoo.zoo.hdff import Hdff
-from forgeryzoo.zoo.onnx import export_onnx
 from forgeryzoo.zoo.prediction import Prediction
 from forgeryzoo.zoo.registry import detector_class
+from forgeryzoo.zoo.weights.onnx import export_onnx
 from helpers import box_mask, picture, put
 
 
@@ -54,9 +54,9 @@ def test_changed_weights_change_the_next_prediction(weights):
     detector = zoo.load(weights)
     before = detector.detect(picture()).score
     duplicate = copy.deepcopy(detector)
-    with torch.no_grad():
-        detector.network.head[5].bias[1] += 1
-    assert detector.detect(picture()).score > before == duplicate.detect(picture()).score
+    detector.network.head[5].bias.data[1] += 1
+    with torch.inference_mode():
+        assert detector.detect(picture()).score > before == duplicate.detect(picture()).score
 
 
 def test_regions_are_the_connected_areas_largest_first():
@@ -67,7 +67,7 @@ def test_regions_are_the_connected_areas_largest_first():
 
 @pytest.mark.parametrize(("name", "size"), [("diffnet", 128), ("edger", 64), ("segmenter", 64), ("vit-lora", 112)])
 def test_onnx_gives_the_detectors_map(tmp_path, name, size):
-    import onnxruntime
+    onnxruntime = pytest.importorskip("onnxruntime")
 
     options = {"branch": "segmentation"} if name == "edger" else {}
     detector = zoo.create(name, **detector_class(name).test_options | options).ready("cpu", "float32")

@@ -3,7 +3,7 @@ import pytest
 from forgeryzoo import zoo
 from forgeryzoo.benchmarks import benchmark, leaderboard
 from forgeryzoo.datamodules import forge_data
-from forgeryzoo.recipes.catalogue import RECIPES
+from forgeryzoo.recipes.configs import RECIPES
 from forgeryzoo.zoo.registry import SHIPPED, shipped_names
 from helpers import ROOT, SHARED, needs_shared
 

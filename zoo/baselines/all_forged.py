@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...datamodules.page import Page
+from ...datamodules.images.page import Page
 from .training_free import TrainingFree
 
 

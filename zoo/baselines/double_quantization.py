@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 import torch
 
-from ...datamodules.coefficients import require_jpegio, stored_coefficients
-from ...datamodules.dct import quantized_dct
-from ...datamodules.page import Page, cut
+from ...datamodules.images.coefficients import require_jpegio, stored_coefficients
+from ...datamodules.images.dct import quantized_dct
+from ...datamodules.images.page import Page, cut
 from .training_free import TrainingFree
 
 _FREQUENCIES = [8 * u + v for u in range(6) for v in range(6 - u)][1:]  # the 20 lowest, without the mean

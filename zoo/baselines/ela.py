@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from ...datamodules.jpeg import compress
-from ...datamodules.page import Page
+from ...datamodules.images.jpeg import compress
+from ...datamodules.images.page import Page
 from .training_free import TrainingFree
 
 _STRIP = 4096  # a multiple of the JPEG block, and far below that format's limit on a side

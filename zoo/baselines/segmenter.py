@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 import segmentation_models_pytorch as smp
 from torch import Tensor, nn
 
-from ...datamodules.errors import UserError
-from ...datamodules.hub import fetching
+from ...datamodules.common.errors import UserError
+from ...datamodules.common.hub import fetching
 from ..layers import Normalise
 from ..localiser import Localiser
 

@@ -5,14 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from torch import nn
 
-from ...datamodules.page import Page
+from ...datamodules.images.page import Page
 from ..detector import Detector
 from ..prediction import Prediction, peak_score
 
 
 class TrainingFree(Detector):
-    learns = False
-
     def __init__(self) -> None:
         super().__init__()
         self.network = nn.Identity()

@@ -6,13 +6,13 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from ...datamodules.hub import PINNED_COMMITS, fetching
-from ...datamodules.views import CropViews, Views
+from ...datamodules.common.hub import PINNED_COMMITS, fetching
+from ...datamodules.training.views import CropViews, Views
 from ..detector import Batch, Step
-from ..layers import Normalise, choose_attention, conv_unit, enlarge
+from ..layers import Normalise, Tunable, choose_attention, conv_unit, enlarge
 from ..localiser import Localiser
-from ..lora import add_lora, backbone_keys, merge_lora
-from ..losses import cross_entropy, grow
+from ..losses import binary_cross_entropy, grow
+from ..training.adapters import add_lora, backbone_keys, merge_lora
 
 _EDGE_BAND = 7
 
@@ -27,7 +27,7 @@ def _pinned_copy(backbone: str) -> str | Path:
     return Path(files[0]).parent
 
 
-class VitNetwork(nn.Module):
+class VitNetwork(Tunable):
     def __init__(self, backbone: str | dict[str, int], rank: int, width: int) -> None:
         from transformers import AutoModel, Dinov2Config
 
@@ -99,5 +99,5 @@ class VitLora(Localiser):
     def losses(self, batch: Batch) -> Step:
         logits, mask = self.network(batch["pixels"]), batch["mask"][:, None].float()
         band = (grow(mask, _EDGE_BAND) * grow(1 - mask, _EDGE_BAND))[:, 0]
-        edge = self.edge_weight * cross_entropy(logits, batch["mask"], weight=band)
-        return {"bce": cross_entropy(logits, batch["mask"]), "edge": edge}, logits
+        edge = self.edge_weight * binary_cross_entropy(logits, batch["mask"], weight=band)
+        return {"bce": binary_cross_entropy(logits, batch["mask"]), "edge": edge}, logits

@@ -4,10 +4,10 @@ import dataclasses
 
 import numpy as np
 
-from ...datamodules.errors import FileError, UserError
-from ...datamodules.files import PathLike
-from ...datamodules.masks import align_mask, read_mask
-from ...datamodules.page import Page
+from ...datamodules.common.errors import FileError, UserError
+from ...datamodules.common.files import PathLike
+from ...datamodules.images.masks import align_mask, read_mask
+from ...datamodules.images.page import Page
 from ..prediction import Prediction
 
 GAMMA = 5.0

@@ -1,18 +1,32 @@
 """Two judges of whether an object fits its scene."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
 
 import torch
 from PIL import Image
 
-from ...datamodules.errors import UserError
-from ...datamodules.hardware import best_autocast
-from ...datamodules.hub import fetching
-from .objects import SceneObject
+from ...datamodules.common.errors import UserError
+from ...datamodules.common.hardware import best_autocast
+from ...datamodules.common.hub import fetching
+from ...datamodules.images.page import Box
 
 CLIP = "hf-hub:timm/vit_base_patch16_clip_224.openai"
 _PROMPTS = ("a photo of a place where you would find a {}.", "a photo with a {} in it.")
 _LARGEST_HIDDEN = 0.6
+
+
+@dataclass(frozen=True)
+class SceneObject:
+    name: str
+    box: Box
+
+
+class Judge(Protocol):
+    def __call__(self, scene: Image.Image, objects: Sequence[SceneObject]) -> list[float]:
+        """For each object, from 0 to 1, how badly it fits the scene. Above 0.5 it is out of context."""
+        ...
 
 
 class ClipJudge:

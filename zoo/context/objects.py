@@ -1,32 +1,17 @@
 """Predicting the context mask: an object detector proposes, and a judge decides."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
-
 import numpy as np
 import torch
 from PIL import Image
 
-from ...datamodules.hardware import best_device
-from ...datamodules.hub import fetching
-from ...datamodules.masks import draw_mask
-from ...datamodules.page import Box, Page
+from ...datamodules.common.hardware import best_device
+from ...datamodules.common.hub import fetching
+from ...datamodules.images.masks import draw_mask
+from ...datamodules.images.page import Page
+from .judges import ClipJudge, Judge, LanguageJudge, SceneObject
 
 OBJECT_DETECTOR = "facebook/detr-resnet-50"
 _CONFIDENCE, _MOST_OBJECTS, _LONGEST_SIDE = 0.7, 12, 800
-
-
-@dataclass(frozen=True)
-class SceneObject:
-    name: str
-    box: Box
-
-
-class Judge(Protocol):
-    def __call__(self, scene: Image.Image, objects: Sequence[SceneObject]) -> list[float]:
-        """For each object, from 0 to 1, how badly it fits the scene. Above 0.5 it is out of context."""
-        ...
 
 
 class ContextFinder:
@@ -35,8 +20,6 @@ class ContextFinder:
     ) -> None:
         """`judge` is `clip`, the Hub name of a vision-language model, or any callable like a Judge."""
         from transformers import AutoImageProcessor, AutoModelForObjectDetection
-
-        from .judges import ClipJudge, LanguageJudge
 
         self.device = device or best_device()
         with fetching(detector):

@@ -5,8 +5,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from ...datamodules.errors import UserError
-from ...datamodules.hub import fetching
+from ...datamodules.common.errors import UserError
+from ...datamodules.common.hub import fetching
 from .convnext import Block
 from .network import DiffNetwork
 

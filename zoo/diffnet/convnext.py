@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ..layers import Tunable, UnadaptedLinear
 from .depthwise import depthwise
 
 
@@ -20,7 +21,7 @@ class ChannelNorm(nn.LayerNorm):
         return super().forward(maps.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
 
 
-class Block(nn.Module):
+class Block(Tunable):
     def __init__(self, width: int, drop: float = 0.0) -> None:
         super().__init__()
         self.drop = drop
@@ -28,8 +29,7 @@ class Block(nn.Module):
         self.norm = nn.LayerNorm(width, eps=1e-6)
         self.expand = nn.Sequential(nn.Linear(width, 4 * width), nn.GELU())
         self.gamma, self.beta = nn.Parameter(torch.zeros(4 * width)), nn.Parameter(torch.zeros(4 * width))
-        self.reduce = nn.Linear(4 * width, width)
-        self.reduce.weight_is_read = True  # type: ignore[assignment]  # so an adapter on it would be bypassed
+        self.reduce = UnadaptedLinear(4 * width, width)
         self.folded = False
 
     def fold(self) -> None:

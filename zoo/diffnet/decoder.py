@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..layers import conv_unit, enlarge
+from ..layers import Float32Linear, conv_unit, enlarge
 from .convnext import blocks, rising
 
 _TOP_SHARE = 0.05
@@ -71,9 +71,7 @@ def _top_mean(values: Tensor) -> Tensor:
 class ImageHead(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.mlp = nn.Sequential(nn.Linear(6 * width + 3, width), nn.GELU(), nn.Identity(), nn.Linear(width, 2))
-        for layer in self.mlp:
-            layer.full_precision = True  # type: ignore[assignment]
+        self.mlp = nn.Sequential(Float32Linear(6 * width + 3, width), nn.GELU(), nn.Identity(), Float32Linear(width, 2))
 
     def forward(self, pyramid: list[Tensor], margin: Tensor) -> Tensor:
         """Two-class logits, in float32 so that page scores do not tie."""

@@ -9,19 +9,20 @@ import torch
 from cachetools import LRUCache, cached
 from torch import Tensor
 
-from ...datamodules.coefficients import require_jpegio, stored_coefficients
-from ...datamodules.dct import quantized_dct
-from ...datamodules.errors import UserError, unknown
-from ...datamodules.hub import fetching
-from ...datamodules.page import Box, Page, cut
-from ...datamodules.progress import log
-from ...datamodules.views import CropViews, View, Views, table_of
+from ...datamodules.common.errors import UserError, unknown
+from ...datamodules.common.hub import fetching
+from ...datamodules.common.progress import log
+from ...datamodules.images.coefficients import require_jpegio, stored_coefficients
+from ...datamodules.images.dct import quantized_dct
+from ...datamodules.images.page import Box, Page, cut, table_of
+from ...datamodules.training.views import CropViews, View, Views
 from ..detector import Batch, Step
+from ..inference.batching import Arrays
+from ..inference.tiling import cover
 from ..localiser import Localiser, Mapped
 from ..prediction import PIXEL_THRESHOLD, Prediction
-from ..runtime import Arrays
-from ..tiling import cover
-from ..weights import read_tensors
+from ..weights.folder import read_tensors
+from ..weights.state import load_own_state
 from . import checkpoints
 from .dct_branch import LEVELS
 from .discrepancy import FAMILIES
@@ -29,7 +30,6 @@ from .faint_regions import best_offset_and_peak, drop_faint_regions
 from .losses import diffnet_losses
 from .network import DiffNetwork
 
-_COMPACT_CROP = 192
 _stored = cached(LRUCache(1))(stored_coefficients)  # a page's windows are asked for in a row
 
 
@@ -47,8 +47,8 @@ def window_coefficients(page: Page, box: Box) -> np.ndarray:
 
 @dataclass(kw_only=True)
 class StoredDctViews(CropViews):
-    def view(self, page: Page, box: Box, mask: np.ndarray, rng: np.random.Generator) -> View:
-        return super().view(page, box, mask, rng) | {"coefficients": window_coefficients(page, box)}
+    def arrays(self, page: Page, box: Box, mask: np.ndarray, rng: np.random.Generator) -> View:
+        return super().arrays(page, box, mask, rng) | {"coefficients": window_coefficients(page, box)}
 
 
 class DiffNet(Localiser):
@@ -83,7 +83,7 @@ class DiffNet(Localiser):
         authors_windows: bool = False,
         pretrained_trunk: str | None = None,
         pretrained_blocks: str | None = None,
-        crop: int = _COMPACT_CROP,
+        crop: int = 192,
         learning_rate: float = 2e-3,
         **options: Any,
     ) -> None:
@@ -142,18 +142,12 @@ class DiffNet(Localiser):
         detector = cls(**checkpoints.PUBLISHED_SIZE | settings | options)
         state = {f"network.{key}": tensor for key, tensor in tensors.items()}
         uncalibrated = {"map_offset": detector.map_offset, "least_peak": detector.least_peak}
-        detector.load_own_state(state | uncalibrated, file)
+        load_own_state(detector, state | uncalibrated, file)
         detector.card.licence = checkpoints.LICENCE
         return detector
 
     def initialise(self) -> None:
         checkpoints.start_from_imagenet(self.network, *self.pretrained)
-
-    def prepare_to_finetune(self) -> int:
-        if not self.muon or self.crop != _COMPACT_CROP:
-            return super().prepare_to_finetune()
-        self.crop = self.smallest_side  # more edits a second, and Muon bears its full rate
-        return 16
 
     def views(self, augment: bool) -> Views:
         return (StoredDctViews if self.stored else CropViews)(size=self.crop, count=4, augment=augment)

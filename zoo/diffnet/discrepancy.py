@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..layers import conv_unit
+from ..layers import Tunable, conv_unit
 from .depthwise import depthwise
 
 FAMILIES = ("anchored", "free")
@@ -41,7 +41,7 @@ def fused_magnitudes(maps: Tensor, kernels: Tensor, contract: Tensor, keep: bool
     return mixed.permute(0, 3, 1, 2), activity if keep else None
 
 
-class Discrepancy(nn.Module):
+class Discrepancy(Tunable):
     def __init__(self, inputs: int, width: int, families: Sequence[str], zero_sum: bool, skip: float) -> None:
         super().__init__()
         self.families, self.skip = tuple(families), skip

@@ -11,9 +11,10 @@ import numpy as np
 from scipy.special import expit
 
 from ..prediction import PIXEL_THRESHOLD
+from ..training.calibration import OFFSETS, best_of
 
 _JUST_BELOW = 0.49  # still below the threshold as a byte
-_OFFSETS = np.array(sorted(np.arange(-6, 6.1, 0.25), key=abs))
+_OFFSETS = OFFSETS[::2]
 _MARGINS = np.arange(0, 4.1, 0.125)
 _CELL_CENTRES = np.s_[2::4, 2::4]  # the network's logits are at stride 4
 
@@ -45,5 +46,5 @@ def best_offset_and_peak(maps: Iterable[tuple[np.ndarray, np.ndarray]]) -> tuple
             found, hits = (np.bincount(regions, weights, len(peaks)) for weights in (None, mask[pixels]))
             kept = peaks > expit(_MARGINS - offset)[:, None]
             totals[row] += 2 * (kept @ hits) / (kept @ found + np.count_nonzero(mask))
-    best_offset, best_margin = np.unravel_index(totals.argmax(), totals.shape)
-    return float(_OFFSETS[best_offset]), float(expit(_MARGINS[best_margin]))
+    shift, margin = best_of(totals, _OFFSETS, _MARGINS)
+    return shift, float(expit(margin))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ...datamodules.dct import QuantizedDct
+from ...datamodules.images.dct import QuantizedDct
 from ..layers import Normalise, enlarge
 from .convnext import Trunk
 from .dct_branch import DctBranch, Fusion

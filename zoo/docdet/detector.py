@@ -7,16 +7,16 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from ...datamodules.datamodule import ForgeryDataModule
-from ...datamodules.errors import UserError
-from ...datamodules.hub import fetching
-from ...datamodules.page import Page
-from ...datamodules.progress import log, track
-from ...datamodules.splits import assign_groups
-from ...datamodules.views import Views, resized
+from ...datamodules.common.errors import UserError
+from ...datamodules.common.hub import fetching
+from ...datamodules.common.progress import log, track
+from ...datamodules.images.page import Page
+from ...datamodules.images.resizing import resized
+from ...datamodules.training.views import Views
+from ...datamodules.training.whole_pages import CalibrationPages
 from ..detector import Batch, Detector, Step
-from ..losses import cross_entropy
-from ..prediction import Prediction
+from ..losses import binary_cross_entropy
+from ..prediction import Finding, Prediction
 from ..traces import resized_traces
 from .network import TileNetwork
 from .page_model import STATISTICS, PageModel, tile_statistics
@@ -72,24 +72,25 @@ class DocDet(Detector):
     def views(self, augment: bool) -> Views:
         return PairedTiles(scales=self.scales, size=self.size, augment=augment)
 
-    def training_losses(self, batch: Batch) -> Step:
+    def training_step(self, batch: Batch, batch_idx: int) -> torch.Tensor:
         if self.focus and self.progress < _WHOLE_TILES_FROM:
             batch = around_edits(batch, self.focus)
-        return super().training_losses(batch)
+        return super().training_step(batch, batch_idx)
 
     def losses(self, batch: Batch) -> Step:
         logits = self.network(torch.cat([batch["pixels"], batch["second"]]), batch["traces"].repeat(2, 1, 1, 1))
         first, second = logits.chunk(2)
-        losses = {"bce": cross_entropy(logits, batch["label"].repeat(2))}
+        losses = {"bce": binary_cross_entropy(logits, batch["label"].repeat(2))}
         return losses | {"consistency": self.consistency * F.smooth_l1_loss(first, second)}, first
 
-    def _verdict(self, tiles: list[list[float]]) -> Prediction:
+    def _verdict(self, tiles: list[list[Any]]) -> Prediction:
         statistics = tile_statistics(np.array(tiles)[:, 4])
         named = dict(zip(STATISTICS, statistics.tolist(), strict=True))
         evidence = "page-wide" if named["q50"] > 0.5 else "local" if named["max"] > 0.5 else "none"
-        return Prediction(
-            self.page_model(statistics), details={"evidence": evidence, "statistics": named, "tiles": tiles}
-        )
+        details = {"evidence": evidence, "statistics": named, "tiles": tiles}
+        suspect = sorted((tile for tile in tiles if tile[4] > 0.5), key=lambda tile: -tile[4])
+        findings = [Finding("tile", "This part of the page looks edited.", (*tile[:4],), tile[4]) for tile in suspect]
+        return Prediction(self.page_model(statistics), details=details, findings=findings)
 
     def analyse(self, pages: Sequence[Page]) -> list[Prediction]:
         network = self.frozen
@@ -103,24 +104,22 @@ class DocDet(Detector):
             tiles[number].append([*box, float(score)])
         return [self._verdict(found) for found in tiles]
 
-    def calibrate(self, data: ForgeryDataModule) -> None:
+    def calibrate(self, pages: CalibrationPages) -> None:
         """Half of the validation groups fit the page model, and the other half set its threshold.
 
         Every tile of a page without JPEG traces scores higher, so both halves must hold such pages.
         """
-        samples = data.samples("val")
-        if len({sample.group for sample in samples}) < 2:
+        if len(pages.groups()) < 2:
             log.warning("one validation group is too few to fit the page model, so the best tile decides")
-            return super().calibrate(data)
-        halves = assign_groups(samples, {"fit": 1, "threshold": 1}, data.seed)
-        fitting, held = ([s for s in samples if halves[s.group] == half] for half in ("fit", "threshold"))
+            return super().calibrate(pages)
+        fitting, held = pages.halves()
         statistics, labels = [], []
         for forged in (False, True):
-            for example in track(data.calibration_examples(fitting, forged, varied=True), "Fitting the page model"):
+            for example in track(fitting.examples(forged), "Fitting the page model"):
                 statistics.append(np.array(list(self.detect(example.page).details["statistics"].values())))
                 labels.append(forged)
         if len(set(labels)) == 2:
             self.page_model.fit(statistics, labels)
         else:
             log.warning("the page model needs forged and authentic validation pages, so the best tile decides")
-        return self.calibrate_threshold(data, held, varied=True)
+        return super().calibrate(held)

@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..layers import Normalise
-from ..runtime import fold_pair
+from ..inference.tuned_copy import fold_pair
+from ..layers import Float32Linear, Normalise, Tunable
 from ..traces import PLANES, with_traces
 
 FEATURES = 18
@@ -32,7 +32,7 @@ def artifact_features(pixels: Tensor) -> Tensor:
     return torch.cat([means, deviations, _spread(residual), _spread(grey.diff(dim=2)), _spread(grey.diff(dim=1))], 1)
 
 
-class TileNetwork(nn.Module):
+class TileNetwork(Tunable):
     def __init__(self, backbone: str, pooling: str, traces: bool) -> None:
         import timm
 
@@ -42,9 +42,8 @@ class TileNetwork(nn.Module):
             timm.create_model, backbone, num_classes=0, global_pool=pooling, in_chans=3 + PLANES * traces
         )
         self.backbone = self.create_backbone()
-        self.artifacts = nn.Linear(FEATURES, 64)
-        self.classifier = nn.Linear(self.backbone.num_features + 64, 1)
-        self.artifacts.full_precision = self.classifier.full_precision = True  # type: ignore[assignment]
+        self.artifacts = Float32Linear(FEATURES, 64)
+        self.classifier = Float32Linear(self.backbone.num_features + 64, 1)
 
     def fold(self) -> None:
         from timm.models.resnet import BasicBlock, Bottleneck, ResNet

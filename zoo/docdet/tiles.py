@@ -7,11 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...datamodules.jpeg import compress
-from ...datamodules.page import Box, cut
-from ...datamodules.samples import Example
-from ...datamodules.views import View, Views, place_box, resized
-from ..tiling import cover
+from ...datamodules.images.jpeg import compress
+from ...datamodules.images.page import Box, cut
+from ...datamodules.images.resizing import resized
+from ...datamodules.manifests.samples import Example
+from ...datamodules.training.views import View, Views, place_box
+from ..inference.tiling import cover
 from ..traces import resized_traces
 
 SMALLEST, LARGEST, OVERLAP = 160, 512, 0.25
@@ -46,7 +47,7 @@ class PairedTiles(Views):
     paired: bool = True
 
     def __post_init__(self) -> None:
-        from ...datamodules.augmentation import A
+        from ...datamodules.training.augmentation import A
 
         self._pipeline = A.Compose(
             [
@@ -57,12 +58,12 @@ class PairedTiles(Views):
         )
 
     @property
-    def reach(self) -> int:
+    def excerpt_side(self) -> int:
         return 640
 
     def _degrade(self, pixels: np.ndarray, seed: int) -> np.ndarray:
         if self.augment:
-            from ...datamodules.augmentation import augment
+            from ...datamodules.training.augmentation import augment
 
             rng = np.random.default_rng(seed)
             pixels = augment(self._pipeline, rng, image=np.ascontiguousarray(pixels))["image"]

@@ -7,17 +7,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...datamodules.errors import UserError, unknown
-from ...datamodules.hub import fetching
-from ...datamodules.page import Box, Page
-from ...datamodules.views import Views
-from ..calibration import best_map_offsets, shifted
+from ...datamodules.common.errors import UserError, unknown
+from ...datamodules.common.hub import fetching
+from ...datamodules.images.page import Box, Page
+from ...datamodules.training.views import Views
 from ..detector import Batch, Step
+from ..inference.tiling import cover, hann_blend, patches_on_grid
 from ..localiser import Graph, Localiser, Mapped
-from ..lora import backbone_keys
-from ..losses import cross_entropy, dice
+from ..losses import binary_cross_entropy, dice
 from ..prediction import Prediction, peak_score
-from ..tiling import cover, hann_blend
+from ..training.adapters import backbone_keys
+from ..training.calibration import best_map_offsets, shifted
 from .edge_augmentation import augment_edges
 from .edges import EdgeDetector
 from .heatmapper import WindowClassifier
@@ -138,27 +138,22 @@ class Edger(Localiser):
         chosen = torch.cat([synthetic, real[: len(synthetic)]])
         if not len(chosen):  # DDP needs a gradient for every parameter at every step
             return 0 * torch.stack([p.sum() for p in self.network.windows.parameters() if p.requires_grad]).sum()
-        return cross_entropy(self.network.windows(windows[chosen]), labels[chosen])
+        return binary_cross_entropy(self.network.windows(windows[chosen]), labels[chosen])
 
     def losses(self, batch: Batch) -> Step:
         logits, edge_logits = self.network.segment(
             batch["pixels"], batch["table"], self.edge_noise if self.training else 0
         )
         losses = {
-            "edges": cross_entropy(edge_logits, batch["edges"], weight=1 + 9 * batch["edges"]),
-            "bce": cross_entropy(logits, batch["mask"]),
+            "edges": binary_cross_entropy(edge_logits, batch["edges"], weight=1 + 9 * batch["edges"]),
+            "bce": binary_cross_entropy(logits, batch["mask"]),
             "dice": dice(logits, batch["mask"]),
             "windows": self._window_loss(batch["window"], batch["window_label"]),
         }
         return losses, logits
 
     def boxes(self, page: Page) -> list[Box]:
-        """Patches on the JPEG grid that do not overlap, the last of each row and column padded to a multiple of 32."""
-        rows, columns = (
-            [(at, at + min(self.window, -((at - side) // 32) * 32)) for at in range(start % -8, side, self.window)]
-            for side, start in zip(page.shape, page.grid, strict=True)
-        )
-        return [(left, top, right, bottom) for top, bottom in rows for left, right in columns]
+        return patches_on_grid(page, self.window, self.side_multiple)
 
     def graphs(self, page: Page) -> dict[str, Graph]:
         window = page.crop((0, 0, self.clip_side, self.clip_side)).pixels

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from ...datamodules.hub import PINNED_COMMITS, fetching
-from ..layers import Normalise, prefers_fused_attention
-from ..lora import add_lora, merge_lora
+from ...datamodules.common.hub import PINNED_COMMITS, fetching
+from ..layers import Float32Linear, Normalise, Tunable, prefers_fused_attention
+from ..training.adapters import add_lora, merge_lora
 
 CLIP_FILE = "open_clip_model.safetensors"
 
@@ -15,7 +15,7 @@ def clip_source(repository: str) -> dict[str, str]:
     return {"hf_hub_id": f"{repository}@{PINNED_COMMITS.get(repository, 'main')}", "hf_hub_filename": CLIP_FILE}
 
 
-class WindowClassifier(nn.Module):
+class WindowClassifier(Tunable):
     def __init__(self, architecture: str, repository: str | None, side: int, rank: int) -> None:
         import timm
 
@@ -27,8 +27,7 @@ class WindowClassifier(nn.Module):
             )
         self.normalise = Normalise(self.clip.pretrained_cfg["mean"], self.clip.pretrained_cfg["std"])
         add_lora(self.clip, r".*\.attn\.(qkv|proj)", rank, 2 * rank)
-        self.head = nn.Linear(self.clip.num_features, 1)
-        self.head.full_precision = True  # type: ignore[assignment]
+        self.head = Float32Linear(self.clip.num_features, 1)
         nn.init.zeros_(self.head.weight)
         nn.init.constant_(self.head.bias, -2.0)  # fused by maximum, so an undecided branch must stay low
 

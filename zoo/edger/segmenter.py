@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ...datamodules.errors import choose
+from ...datamodules.common.errors import choose
 from ..layers import Normalise, choose_attention, conv_unit, enlarge, with_grain
 from ..traces import PLANES, JpegTraces
 
@@ -18,13 +18,13 @@ ENCODERS: dict[str, dict[str, Any]] = {
 
 
 class EdgeGuidedSegformer(nn.Module):
-    def __init__(self, encoder: str, width: int, residues: bool) -> None:
+    def __init__(self, encoder: str, width: int, residuals: bool) -> None:
         from transformers import SegformerConfig, SegformerModel
 
         super().__init__()
         sizes = choose("encoder", encoder, ENCODERS)
-        self.normalise, self.traces = Normalise(), JpegTraces() if residues else None
-        self.encoder = SegformerModel(SegformerConfig(num_channels=6 + PLANES if residues else 3, **sizes))
+        self.normalise, self.traces = Normalise(), JpegTraces() if residuals else None
+        self.encoder = SegformerModel(SegformerConfig(num_channels=6 + PLANES if residuals else 3, **sizes))
         # SegFormer projects each level, concatenates and projects again, which equals this sum of projections.
         self.levels = nn.ModuleList(nn.Conv2d(size, width, 1, bias=False) for size in sizes["hidden_sizes"])
         self.prior = nn.Sequential(conv_unit(1, 16, stride=2), nn.Conv2d(16, width, 1, bias=False))

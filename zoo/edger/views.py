@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ...datamodules.forge.photos import PASTED_KINDS
-from ...datamodules.page import Box, Page
-from ...datamodules.samples import Example
-from ...datamodules.views import CropViews, View
+from ...datamodules.forge.photos.editing import PASTED_EDITS
+from ...datamodules.images.page import Box, Page
+from ...datamodules.manifests.samples import Example
+from ...datamodules.training.views import CropViews, View
 from .edges import soft_targets
 
 MIXED = -1
@@ -30,14 +30,14 @@ def pure_window(mask: np.ndarray, side: int, rng: np.random.Generator) -> tuple[
 class EdgerViews(CropViews):
     clip_side: int
 
-    def view(self, page: Page, box: Box, mask: np.ndarray, rng: np.random.Generator) -> View:
-        return super().view(page, box, mask, rng) | {"edges": soft_targets(mask)}
+    def arrays(self, page: Page, box: Box, mask: np.ndarray, rng: np.random.Generator) -> View:
+        return super().arrays(page, box, mask, rng) | {"edges": soft_targets(mask)}
 
     def __call__(self, example: Example, rng: np.random.Generator, twin: Example | None = None) -> list[View]:
         assert example.mask is not None
         views = super().__call__(example, rng)
         for view in views:
             box, label = pure_window(np.ascontiguousarray(example.mask), self.clip_side, rng)
-            label = MIXED if label == 1 and example.kind in PASTED_KINDS else label
+            label = MIXED if label == 1 and example.kind in PASTED_EDITS else label
             view |= {"window": example.page.crop(box).pixels, "window_label": label}
         return views

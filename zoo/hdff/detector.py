@@ -9,11 +9,12 @@ import cv2
 import numpy as np
 import torch
 
-from ...datamodules.page import Page
-from ...datamodules.samples import Example
-from ...datamodules.views import View, Views, resized
+from ...datamodules.images.page import Page
+from ...datamodules.images.resizing import resized
+from ...datamodules.manifests.samples import Example
+from ...datamodules.training.views import View, Views
 from ..detector import Batch, Detector, Step
-from ..losses import cross_entropy
+from ..losses import binary_cross_entropy
 from ..prediction import Prediction
 from ..traces import resized_traces
 from .network import HdffNetwork
@@ -33,7 +34,7 @@ class WholeImageViews(Views):
     paired: bool = True
 
     def __post_init__(self) -> None:
-        from ...datamodules.augmentation import A
+        from ...datamodules.training.augmentation import A
 
         turn = A.Affine(scale=(0.9, 1.1), keep_ratio=True, rotate=(-10, 10), border_mode=cv2.BORDER_REFLECT_101, p=0.5)
         self._pipeline = A.Compose([A.HorizontalFlip(), turn])
@@ -45,7 +46,7 @@ class WholeImageViews(Views):
         for one in (example, twin):
             planes = self.preprocess(one.page)
             if self.augment:
-                from ...datamodules.augmentation import augment
+                from ...datamodules.training.augmentation import augment
 
                 planes = augment(self._pipeline, np.random.default_rng(seed), image=planes)["image"]
             views.append({"pixels": planes[..., :3], "traces": planes[..., 3:], "label": one.forged})
@@ -87,7 +88,7 @@ class Hdff(Detector):
 
     def losses(self, batch: Batch) -> Step:
         logits = self.network(torch.cat([batch["pixels"], batch["traces"]], 3))
-        return {"cross_entropy": cross_entropy(logits, batch["label"])}, logits
+        return {"cross_entropy": binary_cross_entropy(logits, batch["label"])}, logits
 
     def analyse(self, pages: Sequence[Page]) -> list[Prediction]:
         inputs = ((page, (self.preprocess(page),)) for page in pages)

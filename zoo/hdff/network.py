@@ -6,38 +6,36 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..layers import Normalise, conv_unit, with_grain
+from ..layers import Float32Linear, Normalise, conv_unit, with_grain
 from ..traces import PLANES, with_traces
 
 _POOLED = 4
 
 
 class HdffNetwork(nn.Module):
-    def __init__(self, widths: Sequence[int], fused: int, hidden: int, residues: bool) -> None:
+    def __init__(self, widths: Sequence[int], fused: int, hidden: int, residuals: bool) -> None:
         super().__init__()
-        self.residues = residues
+        self.residuals = residuals
         self.to_unit_range = Normalise(mean=(0, 0, 0), std=(1, 1, 1))
         self.stages = nn.ModuleList(
             nn.Sequential(conv_unit(inputs, width, stride=2), conv_unit(width, width))
-            for inputs, width in zip((6 + PLANES if residues else 3, *widths), widths, strict=False)
+            for inputs, width in zip((6 + PLANES if residuals else 3, *widths), widths, strict=False)
         )
         self.fuse = conv_unit(sum(widths), fused, 1)
         self.head = nn.Sequential(
             nn.AdaptiveAvgPool2d(_POOLED),
             nn.Flatten(),
-            nn.Linear(fused * _POOLED**2, hidden),
+            Float32Linear(fused * _POOLED**2, hidden),
             nn.ReLU(),
             nn.Dropout(0.2),
-            nn.Linear(hidden, 2),
+            Float32Linear(hidden, 2),
         )
-        for layer in self.head:
-            layer.full_precision = True  # type: ignore[assignment]
 
     def fused_maps(self, planes: Tensor) -> Tensor:
-        """(N, H, W, 3) uint8; with `residues`, the four planes of traces follow the colours."""
+        """(N, H, W, 3) uint8; with residuals, the four planes of traces follow the colours."""
         pixels, traces = planes[..., :3], planes[..., 3:]
         maps, depths = self.to_unit_range(pixels), []
-        if self.residues:
+        if self.residuals:
             maps = with_traces(with_grain(maps, pixels), traces)
         for stage in self.stages:
             depths.append(maps := stage(maps))

@@ -1,0 +1,1 @@
+"""Scoring every model on the same samples."""

@@ -1,0 +1,1 @@
+"""Result files to ranks, tables and a site."""

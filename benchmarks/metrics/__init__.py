@@ -1,0 +1,1 @@
+"""Maps to records, and records to a result file."""

@@ -1,0 +1,81 @@
+"""Suites: YAML files that name data sets, their splits and a protocol."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ....datamodules.common.errors import FileError, UserError, choose
+from ....datamodules.common.files import PathLike, read_text
+from ..named import PROTOCOLS, Protocol
+
+if TYPE_CHECKING:
+    from ....datamodules.manifests.manifest import Manifest
+
+SUITES = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml"))}
+
+
+@dataclass
+class Task:
+    whole: "Manifest"
+    part: "Manifest"
+    """The samples to score."""
+    split: str
+    protocol: Protocol
+
+
+def _task(data: "PathLike | Manifest", protocol: str | None, split: str | None, forged_only: bool = False) -> Task:
+    from ....datamodules.layouts import PUBLIC_SETS, open_data
+
+    chosen, whole = choose("protocol", protocol or "native", PROTOCOLS), open_data(data)
+    if split is None and whole.splits and "test" not in whole.splits:
+        raise UserError(f"{whole.name} has no test split; choose {' or '.join(whole.splits)} with --split")
+    split = split or ("test" if whole.splits else "all")
+    part = whole.select(split)
+    if forged_only:
+        part = replace(part, samples=[sample for sample in part.samples if sample.forged])
+    recorded = whole.public_set and PUBLIC_SETS[whole.public_set].qualities_in
+    if chosen.compression and recorded and not all(sample.qualities for sample in part.samples):
+        raise UserError(f"the {chosen.name} protocol needs the set's {recorded} folder; put it beside {whole.name}")
+    return Task(whole, part, split, chosen)
+
+
+def _read_suite(path: Path, protocol: str | None, split: str | None) -> Iterator[Task]:
+    import yaml
+
+    try:
+        suite = yaml.safe_load(read_text(path))
+        entries = [{"data": entry} if isinstance(entry, str) else entry for entry in suite["sets"]]
+        sets = [(str(entry["data"]), entry.get("split"), bool(entry.get("forged_only"))) for entry in entries]
+        stray = {*suite, *(key for entry in entries for key in entry)} - {
+            "protocol",
+            "sets",
+            "data",
+            "split",
+            "forged_only",
+        }
+    except (yaml.YAMLError, KeyError, TypeError) as error:
+        raise FileError(path, "not a suite; it needs `sets`, a list of entries with `data`") from error
+    if stray:
+        raise FileError(path, f"has the unknown key `{min(map(str, stray))}`")
+    for data, own_split, forged_only in sets:
+        beside = path.parent / data
+        yield _task(
+            beside if beside.exists() else data, protocol or suite.get("protocol"), split or own_split, forged_only
+        )
+
+
+def resolve_tasks(data: Sequence["PathLike | Manifest"], protocol: str | None, split: str | None) -> list[Task]:
+    """`protocol` and `split` override a suite's own. Every set is opened before any is scored."""
+    from ....datamodules.layouts import member_sets, open_data
+
+    tasks: list[Task] = []
+    for entry in data:
+        name = str(entry) if isinstance(entry, str | Path) else ""
+        if name.endswith((".yaml", ".yml")) or (name in SUITES and not Path(name).exists()):
+            tasks += _read_suite(SUITES.get(name, Path(name)), protocol, split)
+        elif members := member_sets(Path(name)):
+            tasks += [_task(replace(open_data(path), name=key), protocol, split) for key, path in members.items()]
+        else:
+            tasks.append(_task(entry, protocol, split))
+    return tasks

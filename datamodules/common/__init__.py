@@ -1,0 +1,1 @@
+"""The ground floor of all four folders."""

@@ -1,0 +1,1 @@
+"""Splits, duplicates, sources, shortcuts and the audit."""

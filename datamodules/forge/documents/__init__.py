@@ -1,0 +1,1 @@
+"""Forging printed pages."""

@@ -1,0 +1,56 @@
+"""A page as another device would have captured it. Each look also rescales the page."""
+
+import cv2
+import numpy as np
+
+from ...images.resizing import rescale
+from ..painting import add_grain, sharpen, smooth_field, to_bytes
+
+
+def _levels(pixels: np.ndarray, black: float, white: float, gamma: float = 1) -> np.ndarray:
+    """`white` is a share of the paper's brightness, so below 1 the paper is burnt out."""
+    paper = max(float(np.percentile(pixels[::8, ::8, 1], 70)), black + 40)
+    curve = ((np.arange(256) - black) / (white * paper - black)).clip(0, 1) ** gamma
+    return cv2.LUT(pixels, to_bytes(255 * curve))
+
+
+def _grey(pixels: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+
+
+def _tinted(pixels: np.ndarray, depth: float, rng: np.random.Generator) -> np.ndarray:
+    return cv2.transform(pixels, np.diag(1 - depth * rng.random(3)))
+
+
+def scan(pixels: np.ndarray, scale: float, rng: np.random.Generator) -> np.ndarray:
+    toned = _levels(rescale(pixels, scale), rng.uniform(-30, 60), rng.uniform(0.92, 1.12), rng.uniform(0.8, 1.8))
+    toned = _grey(toned) if rng.random() < 0.4 else _tinted(toned, rng.choice([0, 0.06, 0.2]), rng)
+    return sharpen(add_grain(toned, rng.uniform(0.5, 4), rng) if rng.random() < 0.6 else toned, rng.uniform(-0.6, 0.8))
+
+
+def phone_photo(pixels: np.ndarray, scale: float, rng: np.random.Generator) -> np.ndarray:
+    pixels = rescale(pixels, scale)
+    tilt = np.eye(3) + rng.normal(0, [[0.02, 0.02, 0], [0.02, 0.02, 0], [6e-5, 6e-5, 0]])
+    tilted = cv2.warpPerspective(pixels, tilt, pixels.shape[1::-1], borderMode=cv2.BORDER_REFLECT)
+    light = rng.uniform(0.7, 1) * (1 - rng.uniform(0.05, 0.3) * smooth_field(pixels.shape, 3, rng))
+    lit = add_grain(_tinted(tilted, 0.15, rng) * light[..., None].astype(np.float32), rng.uniform(1, 6), rng)
+    return sharpen(cv2.GaussianBlur(lit, (0, 0), rng.uniform(0.4, 1.1)), rng.uniform(0, 1.2), 1.5)
+
+
+def screenshot(pixels: np.ndarray, scale: float, rng: np.random.Generator) -> np.ndarray:
+    flat = _levels(_grey(rescale(pixels, scale)), rng.uniform(30, 90), rng.uniform(0.8, 0.9))
+    return _tinted(flat, rng.choice([0, 0, 0.08, 0.25]), rng)
+
+
+def fax(pixels: np.ndarray, scale: float, rng: np.random.Generator) -> np.ndarray:
+    """Black and white alone, or that reduced to grey for viewing."""
+    reduced = rng.random() < 0.7
+    grey = cv2.cvtColor(pixels if reduced else rescale(pixels, scale), cv2.COLOR_RGB2GRAY)
+    offset = rng.uniform(10, 35)
+    bilevel = cv2.adaptiveThreshold(grey, 255, cv2.ADAPTIVE_THRESH_MEAN_C, cv2.THRESH_BINARY, 41, offset)
+    for x, y in (rng.random((rng.integers(60), 2)) * bilevel.shape[::-1]).astype(int).tolist():
+        cv2.circle(bilevel, (x, y), int(rng.integers(2)), 0, -1)
+    return cv2.cvtColor(rescale(bilevel, scale) if reduced else bilevel, cv2.COLOR_GRAY2RGB)
+
+
+LOOKS = (scan, scan, phone_photo, screenshot, fax)

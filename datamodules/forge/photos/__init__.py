@@ -1,0 +1,1 @@
+"""Forging photographs."""

@@ -1,0 +1,1 @@
+"""Files to pixels, with what is known of their compression."""

@@ -1,0 +1,1 @@
+"""Samples, manifests, and the readers of tables and lists."""

@@ -1,0 +1,1 @@
+"""Samples to the batches that a detector asks for."""

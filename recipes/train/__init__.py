@@ -1,0 +1,1 @@
+"""The commands `fit` and `finetune`."""

@@ -1,0 +1,110 @@
+"""Training from a recipe, through a stock LightningCLI and Trainer."""
+
+import json
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from jsonargparse import ArgumentError
+from lightning import Trainer
+from lightning.pytorch.cli import LightningCLI
+from lightning.pytorch.loggers import Logger
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
+
+from ...benchmarks.leaderboards.tracking import wandb_logger
+from ...datamodules.common.errors import UserError
+from ...datamodules.common.files import PathLike
+from ...datamodules.datamodule import ForgeryDataModule
+from ...zoo import load
+from ...zoo.detector import Detector
+from ...zoo.registry import name_of
+from ...zoo.weights.state import load_own_state, own_state
+from ..configs import find_recipe
+from .callbacks import ValidationPictures
+from .runs import Run, process_as_it_was, trainer_defaults
+
+_RECORDED_TRAINER_OPTIONS = ("max_steps", "max_epochs", "max_time", "accumulate_grad_batches", "precision")
+
+
+class _Recipe(LightningCLI):
+    def __init__(self, arguments: list[str], folder: Run, wandb: str | None) -> None:
+        self.folder, self.wandb = folder, wandb
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "LightningCLI's args parameter")
+            super().__init__(
+                Detector,
+                ForgeryDataModule,
+                subclass_mode_model=True,
+                args=arguments,
+                run=False,
+                seed_everything_default=0,
+                save_config_callback=None,
+                auto_configure_optimizers=False,
+                load_from_checkpoint_support=False,
+                parser_kwargs={"prog": "forgeryzoo fit", "exit_on_error": False},
+                trainer_defaults=trainer_defaults(),
+            )
+
+    def instantiate_trainer(self, **options: Any) -> Trainer:
+        configured = self.config_init["trainer"]
+        if configured.max_steps < 0 and not configured.max_time and (configured.max_epochs or -1) < 0:
+            raise UserError("the recipe never ends; set trainer.max_time, trainer.max_steps or trainer.max_epochs")
+        callbacks = self.folder.callbacks()
+        loggers: list[Logger] = [self.folder.logger()]
+        if self.wandb:
+            loggers.append(tracker := wandb_logger(self.wandb, self.folder.out))
+            callbacks.append(ValidationPictures(tracker))
+        if configured.logger is None or self.wandb:
+            options["logger"] = loggers
+        own = configured.callbacks or []
+        return super().instantiate_trainer(callbacks=callbacks + (own if isinstance(own, list) else [own]), **options)
+
+    def summary(self, name: str) -> dict[str, Any]:
+        """The recipe without local paths, for the card."""
+        data = {key: value for key, value in self.config["data"].as_dict().items() if key != "path"}
+        trainer = {key: self.config["trainer"][key] for key in _RECORDED_TRAINER_OPTIONS}
+        summary = {"name": name, "seed": self.config["seed_everything"], "data": data, "trainer": trainer}
+        return json.loads(json.dumps(summary, default=str))
+
+
+@process_as_it_was()
+def fit(
+    config: PathLike,
+    overrides: Sequence[str] = (),
+    *,
+    out: PathLike | None = None,
+    start: PathLike | None = None,
+    licence: str | None = None,
+    compile: bool | None = None,
+    wandb: str | None = None,
+) -> Detector:
+    """Train, calibrate, and save the weights in `out`. The same call resumes a run that was cut short.
+
+    `overrides` are LightningCLI's, such as `["--data.path=split.jsonl"]`. `start` is a model of the same
+    shape whose weights training goes on from. `wandb` names a project. `compile` is by default on
+    for long runs on CUDA.
+    """
+    recipe = find_recipe(config)
+    run = Run(Path(out or Path("runs", recipe.stem)))
+    try:
+        parsed = _Recipe([f"--config={recipe}", *overrides], run, wandb)
+    except (ArgumentError, MisconfigurationException, ValueError) as error:
+        cause = error
+        while cause.__cause__ and not isinstance(cause, UserError):
+            cause = cause.__cause__  # type: ignore[assignment]
+        detail = str(cause if isinstance(cause, UserError) else error)
+        raise UserError(f"{recipe.name}: {' '.join(detail.split())[:300]}") from error
+    run.refuse_if_finished()
+    detector: Detector = parsed.model
+    name_of(type(detector))  # or it could not be saved afterwards
+    summary = parsed.summary(recipe.stem)
+    if start is not None:
+        earlier = load(start, device="cpu")
+        load_own_state(detector, own_state(earlier), start)
+        detector.card.sources, summary["start"] = earlier.card.sources, earlier.digest()
+        licence = licence or earlier.card.licence
+    detector.card.licence = licence or detector.card.licence
+    detector.inference.compiled, detector.card.recipe = compile, summary
+    run.train(parsed.trainer, detector, parsed.datamodule, run.checkpoint_for(summary, detector, parsed.datamodule))
+    return detector.ready()

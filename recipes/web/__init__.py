@@ -1,0 +1,1 @@
+"""The upload page and `predict`'s report, from one set of templates."""

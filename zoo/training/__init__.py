@@ -1,0 +1,1 @@
+"""The optimiser, the schedule, adapters, and what ends a run."""

@@ -1,0 +1,1 @@
+"""Saving, naming, loading and sharing weights."""

@@ -1,0 +1,26 @@
+"""A detector's own tensors: all but those that its constructor fetches."""
+
+from typing import Any
+
+from torch import Tensor
+
+from ...datamodules.common.errors import FileError
+from ...datamodules.common.files import PathLike
+
+
+def own_state(detector: Any, state: dict[str, Tensor] | None = None) -> dict[str, Tensor]:
+    borrowed = detector.borrowed()
+    return {key: tensor for key, tensor in (state or detector.state_dict()).items() if key not in borrowed}
+
+
+def with_borrowed(detector: Any, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    state, detector.has_weights = detector.state_dict(), True
+    return {key: state[key] for key in detector.borrowed()} | tensors
+
+
+def load_own_state(detector: Any, tensors: dict[str, Tensor], origin: PathLike) -> None:
+    try:
+        detector.load_state_dict(with_borrowed(detector, tensors), strict=True)
+    except RuntimeError as error:
+        cause = " ".join(str(error).splitlines()[1].split())[:160]
+        raise FileError(origin, f"the weights do not fit this configuration ({cause})") from error
