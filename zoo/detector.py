@@ -24,6 +24,7 @@ from ..datamodules.training.views import Views
 from ..datamodules.training.whole_pages import CalibrationPages
 from .inference.batching import Arrays, run_batched
 from .inference.settings import Inference
+from .obstacles import find_obstacle
 from .prediction import Prediction
 from .registry import entries, name_of
 from .training.calibration import calibrate_threshold
@@ -90,6 +91,10 @@ class Detector(LightningModule):
         """The threshold is filled in afterwards."""
         raise NotImplementedError
 
+    def obstacle(self, page: Page, found: Prediction) -> str | None:
+        """Why the page cannot be judged, if that is so."""
+        return found.obstacle or find_obstacle(page, found, self.subject)
+
     def initialise(self) -> None:
         """Load pretrained starting weights. Called before training from scratch, so loading needs no download."""
 
@@ -145,7 +150,10 @@ class Detector(LightningModule):
 
     def detect_many(self, pages: Sequence[Page]) -> list[Prediction]:
         """Judge several pages, with their windows sharing batches."""
-        return [dataclasses.replace(found, threshold=self.card.threshold) for found in self.analyse(pages)]
+        found = [dataclasses.replace(one, threshold=self.card.threshold) for one in self.analyse(pages)]
+        return [
+            dataclasses.replace(one, obstacle=self.obstacle(page, one)) for page, one in zip(pages, found, strict=True)
+        ]
 
     @property
     def config(self) -> dict[str, Any]:

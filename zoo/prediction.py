@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import cv2
 import numpy as np
@@ -45,10 +45,24 @@ class Prediction:
     details: dict[str, Any] = field(default_factory=dict)
     """The method's own evidence, as JSON values."""
     findings: Sequence[Finding] = ()
+    notes: Sequence[str] = ()
+    """Sentences that a person may want to know, and that never decide the verdict."""
+    obstacle: str | None = None
+    """Why the page cannot be judged, as a sentence. Such a page is never flagged."""
 
     @property
     def forged(self) -> bool:
-        return self.score > self.threshold
+        return self.obstacle is None and self.score > self.threshold
+
+    @property
+    def verdict(self) -> Literal["forged", "no evidence", "cannot judge"]:
+        return "cannot judge" if self.obstacle else "forged" if self.forged else "no evidence"
+
+    @property
+    def close(self) -> bool:
+        """Whether a page that is not flagged has at least half the odds that would flag it."""
+        odds_suffice = 2 * self.score * (1 - self.threshold) > self.threshold * (1 - self.score)
+        return self.verdict == "no evidence" and odds_suffice
 
     @functools.cached_property
     def regions(self) -> list[Region]:
@@ -70,9 +84,10 @@ class Prediction:
 
     def summary(self) -> dict[str, Any]:
         """All but the map, as JSON values."""
-        verdict = {"score": self.score, "threshold": self.threshold, "forged": self.forged}
-        details = {"details": self.details} if self.details else {}
-        return verdict | {"regions": [asdict(region) for region in self.regions]} | details
+        verdict = {"score": self.score, "threshold": self.threshold, "forged": self.forged, "verdict": self.verdict}
+        findings, regions = ([asdict(part) for part in parts] for parts in (self.findings, self.regions))
+        extras = {"reason": self.obstacle, "findings": findings, "notes": list(self.notes), "details": self.details}
+        return verdict | {"regions": regions} | {name: value for name, value in extras.items() if value}
 
     def heatmap_png(self) -> bytes | None:
         """The map in 8 bits, at full size."""

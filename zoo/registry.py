@@ -1,47 +1,23 @@
 """The detectors on offer. Listing them imports none of them."""
 
 import importlib
-from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
 from ..datamodules.common.errors import UserError, choose
 from ..datamodules.common.files import read_json
+from .catalogue import BUILT_IN, Entry
+from .catalogue_of_papers import PAPERS
 
 ENTRY_POINT_GROUP = "forgeryzoo.detectors"
 SHIPPED = Path(__file__).parent / "weights" / "shipped"
 """A weights folder for each detector that comes trained."""
 
 
-@dataclass(frozen=True)
-class Entry:
-    target: str
-    """`module:Class`"""
-    summary: str
-    learns: bool = True
-    tags: tuple[str, ...] = ()
-    """Names of published weights."""
-
-
-_BUILT_IN = {
-    "diffnet": Entry(".diffnet:DiffNet", "Edits in documents, per pixel", tags=("doc", "tdoc")),
-    "edger": Entry(".edger:Edger", "Inpainting in photographs, per pixel"),
-    "hdff": Entry(".hdff:Hdff", "Retouching, per image, with Grad-CAM"),
-    "docdet": Entry(".docdet:DocDet", "Edited or generated documents, per page"),
-    "segmenter": Entry(".baselines.segmenter:Segmenter", "Baseline: any encoder and decoder by name"),
-    "vit-lora": Entry(".baselines.vit_lora:VitLora", "Baseline: a frozen ViT with LoRA"),
-    "ela": Entry(".baselines.ela:ErrorLevels", "Baseline: error level analysis", learns=False),
-    "double-quantization": Entry(
-        ".baselines.double_quantization:DoubleQuantization", "Baseline: traces of an earlier JPEG", learns=False
-    ),
-    "all-forged": Entry(".baselines.all_forged:AllForged", "Baseline: everything is forged", learns=False),
-}
-
-
 def entries() -> dict[str, Entry]:
     """The built-in detectors, then those of installed plug-ins."""
-    found = dict(_BUILT_IN)
+    found = BUILT_IN | PAPERS
     for point in entry_points(group=ENTRY_POINT_GROUP):
         found.setdefault(point.name, Entry(point.value, f"Plug-in from {point.dist.name if point.dist else '?'}"))
     return found
@@ -52,7 +28,7 @@ def names() -> list[str]:
 
 
 def shipped_names() -> list[str]:
-    return [name for name in _BUILT_IN if (SHIPPED / name).is_dir()]
+    return [name for name in BUILT_IN if (SHIPPED / name).is_dir()]
 
 
 def shipped_licence(name: str) -> str:

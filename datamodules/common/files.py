@@ -3,6 +3,7 @@
 A *locator* is a path, or `FOLDER/data.mdb::KEY` for an entry of an LMDB.
 """
 
+import errno
 import functools
 import json
 import os
@@ -22,6 +23,8 @@ IMAGE_SUFFIXES = frozenset(
 )
 NOT_UTF8 = "not UTF-8 text; save it as UTF-8 (in a spreadsheet, as 'CSV UTF-8')"
 MAX_FILE_BYTES = 2 << 30
+LEDGER = ".forgeryzoo-wrote-"
+_SCRATCH = ".forgeryzoo-scratch-"
 _LMDB_MARK = ".mdb::"
 _lmdb_lock = threading.Lock()
 
@@ -108,17 +111,31 @@ def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path that takes `path`'s place only if the block finishes."""
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    scratch = path.with_name(f"{_SCRATCH}{uuid.uuid4().hex}{path.suffix}")
     try:
         yield scratch
         scratch.replace(path)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise FileError(path, "the disk is full; free some space and run the command again") from error
+        raise
     finally:
         scratch.unlink(missing_ok=True)
 
 
+def remove_scratch(folder: Path) -> None:
+    """What a killed run left half written."""
+    for scratch in folder.glob(f"{_SCRATCH}*"):
+        scratch.unlink(missing_ok=True)
+
+
+def as_bytes(content: bytes | str) -> bytes:
+    return content.encode(errors="backslashreplace") if isinstance(content, str) else content
+
+
 def write_file(path: PathLike, content: bytes | str) -> None:
     with replacing(path) as scratch:
-        scratch.write_bytes(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+        scratch.write_bytes(as_bytes(content))
 
 
 def check_format(path: PathLike, stored: Any, name: str, version: int) -> None:

@@ -46,7 +46,7 @@ def _whiten(pixels: np.ndarray, skin: np.ndarray, size: float, rng: np.random.Ge
 
 def _reshape(pixels: np.ndarray, skin: np.ndarray, size: float, rng: np.random.Generator) -> Edit:
     """Pull the cheeks and jaw towards the middle, as a slimming filter does."""
-    rows, columns = np.indices(skin.shape, np.float32)
+    rows, columns = np.mgrid[: skin.shape[0], : skin.shape[1]].astype(np.float32)
     x = (columns - columns[skin].mean()) / (0.65 * size)
     y = (rows - rows[skin].mean() - 0.12 * size) / (0.5 * size)
     falloff = np.maximum(1 - x**2 - y**2, 0) ** 2

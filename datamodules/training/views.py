@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import numpy as np
 
 from ..images.jpeg import compress
@@ -57,6 +58,8 @@ class CropViews(Views):
     """The share of crops placed on tampering."""
     recompress: float = 0.1
     """The share of crops that are retouched or rescaled a little and saved again, off the grid."""
+    edge_band: int = 0
+    """If set, views also hold `edge`: a band of this width along the mask's boundary."""
 
     def __post_init__(self) -> None:
         from .augmentation import A
@@ -95,4 +98,8 @@ class CropViews(Views):
 
     def arrays(self, page: Page, box: Box, mask: np.ndarray, rng: np.random.Generator) -> View:
         """Override this to add inputs or targets."""
-        return {"pixels": page.crop(box).pixels, "table": table_of(page), "mask": mask, "label": mask.any()}
+        view = {"pixels": page.crop(box).pixels, "table": table_of(page), "mask": mask, "label": mask.any()}
+        if self.edge_band:
+            band = np.ones((self.edge_band, self.edge_band), np.uint8)
+            view["edge"] = cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_GRADIENT, band) > 0
+        return view

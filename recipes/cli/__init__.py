@@ -1,6 +1,7 @@
 """The `forgeryzoo` command. Each subcommand is a thin call of a public function."""
 
 import ctypes
+import errno
 import io
 import logging
 import os
@@ -12,7 +13,7 @@ from collections.abc import Sequence
 from ...datamodules.common.errors import UserError
 from ...datamodules.common.files import describe
 from ...datamodules.common.progress import log
-from .arguments import parse
+from .commands import parse
 
 
 class _CurrentStderr(logging.StreamHandler):
@@ -58,9 +59,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name may not fit the terminal's encoding
     try:
         command, options = parse(arguments)
-        from . import commands
-
-        status = getattr(commands, f"run_{command}")(**options) or 0
+        status = command(**options) or 0
         sys.stdout.flush()
         return status
     except BrokenPipeError:  # as under `| head`
@@ -70,9 +69,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # An error from a loader process arrives with that process's traceback above it.
         message = str(error).strip().rpartition(f"{UserError.__module__}.UserError: ")[2]
     except OSError as error:
-        if error.filename is None:
+        if error.filename is None and error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
-        message = f"{error.filename}: {describe(error)}"
+        message = f"{error.filename or 'cannot write'}: {describe(error)}"
     except KeyboardInterrupt:
         return 130
     print(f"forgeryzoo: {' '.join(message.splitlines())}", file=sys.stderr)

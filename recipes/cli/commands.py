@@ -1,10 +1,13 @@
-"""What each command calls and prints. Imports wait until a command needs them."""
+"""The parser of all commands, and the two that show what is on offer."""
 
-from collections import Counter
+import argparse
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from ... import benchmarks, datamodules, recipes, zoo
-from .terminal import print_audit, print_boards, print_table
+from ... import recipes
+from . import checking, data, scoring, training
+from .arguments import Parser, positive
+from .terminal import print_boards, print_table
 
 
 def run_list() -> None:
@@ -30,58 +33,34 @@ def run_demo(out: str = "demo", **options: Any) -> None:
     print(f"Leaderboard: {out}/site/index.html\nReport: {out}/predictions/report.html")
 
 
-def run_forge(**options: Any) -> None:
-    manifest = datamodules.forge_data(**options)
-    print(f"Wrote {len(manifest) // 2} forgeries and their authentic twins to {options['out']}")
+def _parser() -> argparse.ArgumentParser:
+    parser = Parser(prog="forgeryzoo", description="Train, compare and run forgery detectors.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def add(
+        name: str, summary: str, run: Callable[..., int | None], source: str | None = None
+    ) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=summary, description=summary, source=source)
+        command.set_defaults(run=run)
+        return command
+
+    demo = add(
+        "demo", "Compare the shipped weights on forgeries made on the spot", run_demo, "recipes/demonstration.py"
+    )
+    demo.add_argument("--out", metavar="DIR")
+    demo.add_argument("--pages", type=positive, metavar="N", help="made-up documents")
+    add("list", "Name the detectors, recipes, protocols and suites", run_list)
+    for group in (checking, scoring, training, data):
+        group.add_commands(add)
+    return parser
 
 
-def run_split(**options: Any) -> None:
-    manifest = datamodules.split_data(**options)
-    rows = []
-    for name in manifest.splits:
-        part = manifest.select(name)
-        labels = Counter(sample.forged for sample in part.samples)
-        rows.append([name, labels[True], labels[False], len({s.group for s in part.samples}), part.fingerprint()])
-    print_table(options["out"], ["Split", "Forged", "Authentic", "Groups", "Fingerprint"], rows)
-
-
-def run_audit(data: list[str], models: tuple[str, ...] = (), out: str | None = None) -> int:
-    trained_on = {model: zoo.load(model, device="cpu").card.sources for model in models}
-    audit = datamodules.audit_data(*data, trained_on=trained_on, out=out)
-    print_audit(audit)
-    return 0
-
-
-def run_fit(**options: Any) -> None:
-    recipes.fit(**options)
-
-
-def run_finetune(**options: Any) -> None:
-    outcome = recipes.finetune(**options)
-    print_boards([outcome.board])
-    print(f"{outcome.verdict}\nModel: {options['out']}\nCurves: {options['out']}/curves.png")
-
-
-def run_benchmark(**options: Any) -> None:
-    results = benchmarks.benchmark(**options)
-    print_boards(benchmarks.rank(results))
-
-
-def run_leaderboard(**options: Any) -> None:
-    print_boards(benchmarks.leaderboard(**options))
-    print(f"Leaderboard: {options['out']}/index.html")
-
-
-def run_predict(**options: Any) -> int:
-    counts = recipes.predict(**options)
-    print(f"{counts['forged']} forged, {counts['authentic']} authentic, {counts['error']} unreadable")
-    print(f"Report: {options['out']}/report.html\nLines: {options['out']}/predictions.jsonl")
-    return 1 if counts["error"] else 0
-
-
-def run_serve(**options: Any) -> None:
-    recipes.serve(**options)
-
-
-def run_export(**options: Any) -> None:
-    print(recipes.export(**options))
+def parse(arguments: Sequence[str] | None) -> tuple[Callable[..., int | None], dict[str, Any]]:
+    parser = _parser()
+    known, rest = parser.parse_known_args(arguments)
+    options = vars(known)
+    if options.pop("command") == "fit":
+        options["overrides"] = rest
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    return options.pop("run"), options

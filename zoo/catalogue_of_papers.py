@@ -1,0 +1,5 @@
+"""The detectors that papers compare with."""
+
+from .catalogue import Entry
+
+PAPERS: dict[str, Entry] = {}
