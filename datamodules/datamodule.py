@@ -1,5 +1,6 @@
 """The one datamodule that feeds every detector."""
 
+import os
 from dataclasses import replace
 from typing import Any
 
@@ -49,7 +50,7 @@ class ForgeryDataModule(LightningDataModule):
         validation_pages: int = 128,
         workers: int | None = None,
         cache_mb: int = 2048,
-        seed: int = 0,
+        seed: int | None = None,
     ) -> None:
         """Draws random training pages and hands them to the views that the detector asks for.
 
@@ -64,7 +65,7 @@ class ForgeryDataModule(LightningDataModule):
             validation_pages: The most pages used in one validation.
             workers: Loader processes; by default none on up to four cores, where they only compete.
             cache_mb: Memory for decoded pages, over all workers.
-            seed: Decides every draw.
+            seed: Decides every draw and forgery; by default that of `seed_everything`, or 0.
         """
         super().__init__()
         self.paths = path if isinstance(path, list) else [path]
@@ -75,7 +76,8 @@ class ForgeryDataModule(LightningDataModule):
             raise UserError("data.batch_size, data.steps_per_epoch and data.validation_pages must be at least 1")
         self.batch_size, self.steps_per_epoch, self.validation_pages = (batch_size, steps_per_epoch, validation_pages)
         self.forging = Forging(choose("data.forge", forge, FORGERS), variety) if forge else None
-        self.forge_share, self.workers, self.cache_mb, self.seed = forge_share, workers, cache_mb, seed
+        self.forge_share, self.workers, self.cache_mb = forge_share, workers, cache_mb
+        self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
         self._opened: list[Manifest] = []
         self.manifests: list[Manifest] = []
 

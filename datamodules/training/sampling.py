@@ -18,7 +18,7 @@ from ..forge.forger import pick
 from ..manifests.samples import Example, Sample, load_example
 from .views import View, Views
 
-_ATTEMPTS = 100
+_ATTEMPTS, _SETS_TRIED = 8, 12
 FEWEST_PAGES = 40
 """With fewer validation pages than this, each is forged or saved in several ways."""
 
@@ -78,6 +78,8 @@ class PageSource(Dataset[Any]):
     def __post_init__(self) -> None:
         self._cache: LRUCache[tuple[str, str], Example] = LRUCache(self.cache_bytes, _size)
         self._reported: set[str] = set()
+        self._forged = [sample for pool in self.pools for sample in pool.forged]
+        self._authentic = [sample for pool in self.pools for sample in pool.authentic]
 
     def _load(self, sample: Sample) -> Example:
         key = sample.image, sample.id
@@ -102,13 +104,19 @@ class PageSource(Dataset[Any]):
         forged = draft.forged(lambda: forging.excerpt(self._load_any(pool.authentic, rng), side, rng))
         return self.views(forged, rng, draft.authentic() if self.views.paired else None) if forged else []
 
+    def _pair(self, pool: Pool, sample: Sample, rng: np.random.Generator) -> list[View]:
+        """The other sets stand in for a label that this one lacks."""
+        if not (partners := (pool.twins(sample) or self._authentic) if sample.forged else self._forged):
+            return []
+        own, partner = self._load(sample), self._load_any(partners, rng)
+        return self.views(own, rng, partner) if sample.forged else self.views(partner, rng, own)
+
     def views_of(self, pool: Pool, sample: Sample, rng: np.random.Generator, forge: bool, edit: bool) -> list[View]:
         """No views if the sample cannot be used; an unreadable file is reported once."""
         try:
             if forge:
                 return self._forge(pool, sample, rng, edit)
-            twin = self._load_any(pool.twins(sample), rng) if self.views.paired and sample.forged else None
-            return self.views(self._load(sample), rng, twin)
+            return self._pair(pool, sample, rng) if self.views.paired else self.views(self._load(sample), rng)
         except FileError as error:
             if error.path not in self._reported:
                 self._reported.add(error.path)
@@ -121,16 +129,24 @@ class TrainingPages(PageSource):
     weights: Sequence[float] = (1,)
     forge_share: float = 0
 
+    def _from_set(self, pool: Pool, rng: np.random.Generator) -> list[View]:
+        """A failed attempt changes the page alone, or the sets and labels that seldom fail would get too much."""
+        forge = bool(self.forging and pool.authentic) and (not pool.forged or rng.random() < self.forge_share)
+        wanted = self.views.paired or rng.random() < self.views.forged_share
+        for forged in (wanted, not wanted):
+            made = forge and (forged or not self.views.paired)
+            samples = pool.forged if forged and not made else pool.authentic
+            for _ in range(_ATTEMPTS if samples else 0):
+                if views := self.views_of(pool, pick(rng, samples), rng, made, forged):
+                    return views
+        return []
+
     def __getitem__(self, draw: int) -> list[View]:
         rng = np.random.default_rng([self.seed, draw])
-        for _ in range(_ATTEMPTS):
-            pool = self.pools[rng.choice(len(self.pools), p=np.divide(self.weights, sum(self.weights)))]
-            forge = bool(self.forging and pool.authentic) and (not pool.forged or rng.random() < self.forge_share)
-            forged = self.views.paired or rng.random() < self.views.forged_share
-            samples = (pool.forged if forged and not forge else pool.authentic) or pool.forged
-            if samples and (views := self.views_of(pool, pick(rng, samples), rng, forge, forged)):
+        for number in rng.choice(len(self.pools), _SETS_TRIED, p=np.divide(self.weights, sum(self.weights))):
+            if views := self._from_set(self.pools[number], rng):
                 return views
-        raise UserError(f"{_ATTEMPTS} training pages in a row were unusable; run `forgeryzoo audit` on the data")
+        raise UserError("one training page after another was unusable; run `forgeryzoo audit` on the data")
 
 
 @dataclass
@@ -149,7 +165,7 @@ class ValidationPages(PageSource):
                 made = [(pool, sample, True, edit) for sample in pool.authentic for edit in edits]
                 pages += made * -(-FEWEST_PAGES // max(len(made), 1))
             else:
-                samples = pool.forged if self.views.paired else pool.forged + pool.authentic
+                samples = (pool.forged or pool.authentic) if self.views.paired else pool.forged + pool.authentic
                 pages += [(pool, sample, False, False) for sample in samples]
         order = np.random.default_rng(self.seed).permutation(len(pages))
         self._batches = list(itertools.batched(enumerate(pages[at] for at in order[: self.limit]), self.per_batch))

@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from ... import recipes
-from .arguments import DATA, KINDS, MODEL, Add, add_splitting, positive
+from .arguments import DATA, KINDS, MODEL, Add, add_splitting, count, positive
 from .terminal import print_boards
 
 
@@ -46,6 +46,7 @@ def add_commands(add: Add) -> None:
     fit.add_argument("--config", required=True, metavar="RECIPE", help="a YAML file, or a name from `forgeryzoo list`")
     fit.add_argument("--out", metavar="DIR", help="(runs/RECIPE)")
     fit.add_argument("--start", metavar="MODEL", help="go on from these weights, which must fit the recipe's model")
+    fit.add_argument("--seed", type=count, help="of the starting weights, the batches and the forging (0)")
     fit.add_argument("--licence", metavar="TEXT", help="for the weights' card")
     fit.add_argument("--compile", action=argparse.BooleanOptionalAction, help="(for long runs on CUDA)")
     fit.add_argument("--wandb", nargs="?", const="forgeryzoo", metavar="PROJECT")

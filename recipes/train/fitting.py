@@ -63,6 +63,7 @@ class _Recipe(LightningCLI):
     def summary(self, name: str) -> dict[str, Any]:
         """The recipe without local paths, for the card."""
         data = {key: value for key, value in self.config["data"].as_dict().items() if key != "path"}
+        data["seed"] = self.datamodule.seed
         trainer = {key: self.config["trainer"][key] for key in _RECORDED_TRAINER_OPTIONS}
         summary = {"name": name, "seed": self.config["seed_everything"], "data": data, "trainer": trainer}
         return json.loads(json.dumps(summary, default=str))
@@ -75,6 +76,7 @@ def fit(
     *,
     out: PathLike | None = None,
     start: PathLike | None = None,
+    seed: int | None = None,
     licence: str | None = None,
     compile: bool | None = None,
     wandb: str | None = None,
@@ -82,13 +84,14 @@ def fit(
     """Train, calibrate, and save the weights in `out`. The same call resumes a run that was cut short.
 
     `overrides` are LightningCLI's, such as `["--data.path=split.jsonl"]`. `start` is a model of the same
-    shape whose weights training goes on from. `wandb` names a project. `compile` is by default on
-    for long runs on CUDA.
+    shape whose weights training goes on from. `seed` governs the starting weights, the batches and the
+    forging. `wandb` names a project. `compile` is by default on for long runs on CUDA.
     """
     recipe = find_recipe(config)
     run = Run(Path(out or Path("runs", recipe.stem)))
+    seeding = [] if seed is None else [f"--seed_everything={seed}", "--data.seed=null"]
     try:
-        parsed = _Recipe([f"--config={recipe}", *overrides], run, wandb)
+        parsed = _Recipe([f"--config={recipe}", *seeding, *overrides], run, wandb)
     except (ArgumentError, MisconfigurationException, ValueError) as error:
         cause = error
         while cause.__cause__ and not isinstance(cause, UserError):

@@ -2,6 +2,7 @@ import lmdb
 import numpy as np
 import pytest
 import torch
+from lightning import seed_everything
 from torch.utils.data import DataLoader
 
 from forgeryzoo.datamodules import ForgeryDataModule, UserError, open_data, split_data
@@ -11,7 +12,9 @@ from forgeryzoo.datamodules.images.jpeg import compress
 from forgeryzoo.datamodules.manifests.samples import Example
 from forgeryzoo.datamodules.training.sampling import DrawNumbers, collate
 from forgeryzoo.datamodules.training.views import CropViews
+from forgeryzoo.recipes.train.runs import process_as_it_was
 from helpers import box_mask, encoded, picture, plain_set, put
+from small_models import tiny
 
 
 def pages(path, **options):
@@ -67,6 +70,25 @@ def test_sets_are_mixed_by_weight(tmp_path):
             put(tmp_path / name / split / "masks" / "a.png", box_mask())
     _, source = pages([tmp_path / "dark", tmp_path / "light"], weights=[1, 3])
     assert np.mean([source[draw][0]["pixels"].mean() > 128 for draw in range(400)]) == pytest.approx(0.75, abs=0.06)
+
+
+@pytest.mark.parametrize(("name", "forge"), [("crops", None), ("crops", "documents"), ("hdff", None), ("docdet", None)])
+def test_a_set_with_one_label_gets_its_share(tmp_path, name, forge):
+    for folder, level in (("forged", 0), ("authentic", 255)):  # blank, so that forging fails too
+        for split in ("train", "val"):
+            put(tmp_path / folder / split / "images" / "a.png", np.full((48, 64), level, np.uint8))
+            put(tmp_path / folder / split / "masks" / "a.png", box_mask() & (folder == "forged"))
+    data, source = pages([tmp_path / "forged", tmp_path / "authentic"], forge=forge, variety=0)
+    source = source if name == "crops" else data.training_pages(tiny(name).views(augment=False))
+    views = [view for draw in range(120 if name == "crops" else 8) for view in source[draw]]
+    assert np.mean([view["pixels"][:8, :8].mean() > 128 for view in views]) == pytest.approx(0.5, abs=0.1)
+    assert forge or not any(view["label"] for view in views if view["pixels"][:8, :8].mean() > 128)
+
+
+def test_the_global_seed_decides_the_draws_unless_the_data_has_its_own(receipts):
+    with process_as_it_was():
+        seed_everything(5)
+        assert [pages(receipts, **own)[1].seed for own in ({}, {"seed": 0})] == [5, 0]
 
 
 def test_validation_never_comes_from_the_test_split(tmp_path):

@@ -166,3 +166,12 @@ def test_the_plug_in_of_the_docs_installs_keeps_the_contract_and_is_benchmarked(
     run("fit", "--config", recipe, f"--data.path={receipts}", *SHORT, "--out", tmp_path / "residual", env=env)
     run("benchmark", receipts, "--models", tmp_path / "residual", "--out", tmp_path / "results", env=env)
     assert results_in(tmp_path / "results")["residual"]["weights"]["detector"] == "Residual"
+
+
+def test_one_seed_governs_a_run_and_is_on_its_card(receipts, tmp_path, cli):
+    arguments = "fit", "--config", "hdff", f"--data.path={receipts}", *SHORT, *small("hdff"), "--out"
+    for name, seeding in {"a": "--seed=3", "b": "--seed_everything=3", "c": "--seed=4"}.items():
+        cli(*arguments, tmp_path / name, seeding)
+    a, b, c = (zoo.load(tmp_path / name) for name in "abc")
+    assert a.digest() == b.digest() != c.digest()
+    assert b.card.recipe["seed"] == b.card.recipe["data"]["seed"] == b.card.training["seed"] == 3

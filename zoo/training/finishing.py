@@ -27,6 +27,7 @@ class Finishing(Callback):
             detector.card.sources = sorted({*detector.card.sources, *provenance["sources"]})
             detector.card.training = {
                 "data": provenance["data"],
+                "seed": data.seed,
                 "steps": trainer.global_step,
                 "minutes": round(timers(trainer)[0].time_elapsed() / 60, 1),
                 "precision": trainer.precision,
