@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ..datamodules.common.lazy import lazy_attributes
-from .registry import create, names
+from .registry import create, names, register
 
 if TYPE_CHECKING:
     from .detector import Detector
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from .prediction import Prediction
     from .weights.loading import load
 
-__all__ = ["Detector", "Localiser", "Prediction", "create", "load", "names"]
+__all__ = ["Detector", "Localiser", "Prediction", "create", "load", "names", "register"]
 __getattr__ = lazy_attributes(
     __name__, Detector="detector", Localiser="localiser", Prediction="prediction", load="weights.loading"
 )

@@ -1,12 +1,17 @@
 """The detectors on offer. Listing them imports none of them."""
 
 import importlib
+import importlib.util
+import re
+import sys
+from collections.abc import Callable
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
+from weakref import WeakKeyDictionary
 
-from ..datamodules.common.errors import UserError, choose
-from ..datamodules.common.files import read_json
+from ..datamodules.common.errors import FileError, UserError, choose
+from ..datamodules.common.files import PathLike, read_json
 from .catalogue import BUILT_IN, Entry
 from .catalogue_of_papers import PAPERS
 
@@ -14,10 +19,51 @@ ENTRY_POINT_GROUP = "forgeryzoo.detectors"
 SHIPPED = Path(__file__).parent / "weights" / "shipped"
 """A weights folder for each detector that comes trained."""
 
+_registered: dict[str, tuple[Entry, type]] = {}
+# A notebook's cell defines its class anew at each run, and detectors of the earlier class may still be saved.
+_names: WeakKeyDictionary[type, str] = WeakKeyDictionary()
+
+
+@overload
+def register[T: type](name: T) -> T: ...
+@overload
+def register[T: type](name: str | None = None) -> Callable[[T], T]: ...
+def register(name: Any = None) -> Any:
+    """A class decorator that makes a detector known in this process, by default under its name in lower case."""
+    if isinstance(name, type):
+        return register()(name)
+
+    def add(kind: Any) -> Any:
+        chosen = name or kind.__name__.lower()
+        if not hasattr(kind, "analyse"):
+            raise UserError(f"{kind.__name__} is not a detector; register a subclass of Localiser or Detector")
+        if chosen in BUILT_IN | PAPERS or not re.fullmatch(r"\w[\w-]*", chosen):
+            raise UserError(f"'{chosen}' cannot name a detector; take a new name of letters, digits and hyphens")
+        summary = (kind.__doc__ or kind.__name__).strip().partition("\n")[0]
+        learns = kind.views.__qualname__ != "Detector.views"
+        _registered[chosen] = Entry(f"{kind.__module__}:{kind.__name__}", summary, learns), kind
+        _names[kind] = chosen
+        return kind
+
+    return add
+
+
+def import_script(script: PathLike) -> None:
+    """Import a user's own file, for the detectors that it registers. Its neighbours can be imported too."""
+    path = Path(script).resolve()
+    if path.suffix != ".py" or not path.is_file() or not path.stem.isidentifier():
+        raise FileError(script, "no such Python file, or its name is not a module's, like my_model.py")
+    sys.path += [] if str(path.parent) in sys.path else [str(path.parent)]  # loader processes import it by name
+    importlib.invalidate_caches()
+    found = importlib.util.find_spec(path.stem)
+    if not (found and found.origin and path.samefile(found.origin)):
+        raise FileError(script, f"another module is already called {path.stem}; rename the file")
+    importlib.import_module(path.stem)
+
 
 def entries() -> dict[str, Entry]:
-    """The built-in detectors, then those of installed plug-ins."""
-    found = BUILT_IN | PAPERS
+    """The built-in detectors, then those registered here, then those of installed plug-ins."""
+    found = BUILT_IN | PAPERS | {name: entry for name, (entry, _) in _registered.items()}
     for point in entry_points(group=ENTRY_POINT_GROUP):
         found.setdefault(point.name, Entry(point.value, f"Plug-in from {point.dist.name if point.dist else '?'}"))
     return found
@@ -36,15 +82,44 @@ def shipped_licence(name: str) -> str:
 
 
 def detector_class(name: str) -> Any:
+    if name in _registered:
+        return _registered[name][1]
     module, _, attribute = choose("detector", name, entries()).target.partition(":")
     return getattr(importlib.import_module(module, __package__), attribute)
 
 
 def name_of(kind: type) -> str:
+    if kind in _names:
+        return _names[kind]
     for name, entry in entries().items():
         if entry.target.endswith(f":{kind.__name__}") and detector_class(name) is kind:
             return name
-    raise UserError(f"{kind.__name__} is not registered; add it to the entry points of {ENTRY_POINT_GROUP}")
+    raise UserError(f"{kind.__name__} is not registered; put @forgeryzoo.zoo.register above the class")
+
+
+def provider_of(name: str) -> dict[str, str] | None:
+    """For a card: the package or script that defines a detector which is not built in."""
+    if name in BUILT_IN | PAPERS:
+        return None
+    for point in entry_points(group=ENTRY_POINT_GROUP, name=name):
+        if point.dist:
+            return {"package": point.dist.name}
+    file = getattr(sys.modules.get(detector_class(name).__module__), "__file__", None)
+    return {"script": Path(file).name if file else "a notebook"}
+
+
+def require(name: str, provider: Any, weights: PathLike) -> None:
+    """Refuse weights whose detector is absent. What their card says is shown, and never imported."""
+    if name in entries():
+        return
+    stated = provider if isinstance(provider, dict) else {}
+    if re.fullmatch(r"[A-Za-z0-9][\w.-]*", str(stated.get("package", ""))):
+        mend = f"its card names the package {stated['package']}; if you trust that, `pip install {stated['package']}`"
+    elif "script" in stated:
+        mend = f"it was registered in {stated['script']!r}; import that first, or give it to `benchmark --script`"
+    else:
+        mend = "install the plug-in that provides it, or upgrade forgeryzoo"
+    raise FileError(weights, f"needs the detector {name!r}, which is not installed; {mend}")
 
 
 def create(name: str, **options: Any) -> Any:
