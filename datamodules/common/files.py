@@ -9,7 +9,7 @@ import json
 import os
 import threading
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -31,25 +31,26 @@ _lmdb_lock = threading.Lock()
 
 def is_clutter(name: str) -> bool:
     """What operating systems and archivers leave behind."""
-    return name.startswith(".") or name in ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+    return name.startswith(".") or name.lower() in ("__macosx", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini")
 
 
-def find_files(folder: PathLike, suffixes: frozenset[str] = IMAGE_SUFFIXES) -> list[Path]:
-    """Every file below `folder` with one of the suffixes, in any case, sorted."""
+def all_files(folder: PathLike, on_error: Callable[[OSError], object] | None = None) -> list[Path]:
+    """Every file below `folder` but clutter, sorted. `on_error` hears of each folder that cannot be listed."""
     found: list[Path] = []
     ancestors = {os.fspath(folder): {os.path.realpath(folder)}}
-    for parent, folders, names in os.walk(folder, followlinks=True):
+    for parent, folders, names in os.walk(folder, onerror=on_error, followlinks=True):
         above = ancestors.pop(parent)
         real = {name: os.path.realpath(os.path.join(parent, name)) for name in folders}
         # A link to a folder above itself would be walked for ever.
         folders[:] = [name for name in folders if not is_clutter(name) and real[name] not in above]
         ancestors.update({os.path.join(parent, name): above | {real[name]} for name in folders})
-        found += [
-            Path(parent, name)
-            for name in names
-            if not is_clutter(name) and os.path.splitext(name)[1].lower() in suffixes
-        ]
+        found += [Path(parent, name) for name in names if not is_clutter(name)]
     return sorted(found, key=Path.as_posix)
+
+
+def find_files(folder: PathLike, suffixes: frozenset[str] = IMAGE_SUFFIXES) -> list[Path]:
+    """Every file below `folder` with one of the suffixes, in any case, sorted."""
+    return [file for file in all_files(folder) if file.suffix.lower() in suffixes]
 
 
 def container(locator: str) -> str:

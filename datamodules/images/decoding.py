@@ -11,6 +11,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from ..common.errors import FileError
 from ..common.files import PathLike
 from .page import Page
+from .resizing import resized
 
 MAX_PIXELS = 150_000_000
 MAX_PAGES = 1000
@@ -18,6 +19,13 @@ FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "AVIF", "HEIF")
 TOO_MANY_PIXELS = f"more than the limit of {MAX_PIXELS // 10**6} megapixels; cut it into parts"
 
 pillow_heif.register_heif_opener()
+
+
+def starts_like_image(head: bytes) -> bool:
+    Image.init()
+    # The two letters that open a BMP also open plain text, so its reserved bytes must be zero too.
+    formats = [name for name in FORMATS if name != "BMP" or head[6:10] == bytes(4)]
+    return any(accepts and accepts(head) for _, accepts in map(Image.OPEN.__getitem__, formats))
 
 
 @contextmanager
@@ -86,11 +94,28 @@ def _rgb(image: Image.Image, name: PathLike) -> np.ndarray:
     return np.array(image if image.mode == "RGB" else image.convert("RGB"))
 
 
+def squared(page: Page, pixel_width: float, pixel_height: float) -> Page:
+    """Stretch a page whose pixels are far from square. A slight distortion is left, since resampling costs evidence."""
+    height, width = page.shape
+    if not (pixel_width > 0 and pixel_height > 0):
+        return page
+    aspect = pixel_height / pixel_width
+    shape = round(height * max(aspect, 1)), round(width * max(1 / aspect, 1))
+    if not 1.25 < max(aspect, 1 / aspect) < 8 or shape[0] * shape[1] > MAX_PIXELS:
+        return page
+    return Page(resized(page.pixels, shape), stretched=True)
+
+
 def page_of(image: Image.Image, name: PathLike, orientation: int | None = None, data: bytes | None = None) -> Page:
     _check_size(image, name)
+    # Viewers heed the resolution of a TIFF, and ignore that of other formats. Loading drops its orientation.
+    tags = dict(getattr(image, "tag_v2", {}))
     image.load()
     pixels, table = _rgb(image, name), luma_table(image)
-    return Page.from_stored(pixels, orientation or orientation_of(image), table, None if table is None else data)
+    page = Page.from_stored(pixels, orientation or orientation_of(image), table, None if table is None else data)
+    across, down = (float(tags.get(tag, 0)) for tag in (ExifTags.Base.XResolution, ExifTags.Base.YResolution))
+    turned = tags.get(ExifTags.Base.Orientation) in range(5, 9)
+    return squared(page, across, down) if turned else squared(page, down, across)
 
 
 def decode_image(data: bytes, name: PathLike, number: int = 0, orientation: int | None = None) -> Page:

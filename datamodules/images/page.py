@@ -1,6 +1,6 @@
 """A decoded image, with what is known of its last compression."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -40,6 +40,17 @@ def cut(array: np.ndarray, box: Box, fill: int = 0) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
+class Origin:
+    """The file that a page was read from."""
+
+    data: bytes = field(repr=False)
+    number: int = 1
+    to_pixels: np.ndarray | None = None
+    """For a PDF, the (3, 3) matrix that takes (x, y, 1) in the page's own space to (column, row, 1)."""
+    born_digital: bool = False
+
+
+@dataclass(frozen=True, eq=False)
 class Page:
     """Pixels, table and block grid are all upright and all from the same compression."""
 
@@ -53,6 +64,11 @@ class Page:
     """The stream that holds exactly this page."""
     orientation: int = 1
     """The EXIF orientation that was undone."""
+    stretched: bool = False
+    """Whether pixels that were not square, like those of a fax, were made so."""
+    origin: Origin | None = None
+    beneath: "Page | None" = None
+    """The untouched scan, where a PDF draws something over it."""
 
     @classmethod
     def from_stored(cls, pixels: np.ndarray, orientation: int, table: np.ndarray | None, jpeg: bytes | None) -> "Page":
@@ -68,6 +84,20 @@ class Page:
     @property
     def shape(self) -> tuple[int, int]:
         return self.pixels.shape[0], self.pixels.shape[1]
+
+    @property
+    def from_pdf(self) -> bool:
+        return self.origin is not None and self.origin.to_pixels is not None
+
+    @property
+    def born_digital(self) -> bool:
+        """Whether it is a PDF page that is no scan. Its pixels were rendered here, so they hold no evidence."""
+        return self.origin is not None and self.origin.born_digital
+
+    @property
+    def bare(self) -> "Page":
+        """The page without what a PDF draws over its scan."""
+        return self.beneath or self
 
     def crop(self, box: Box) -> "Page":
         """What lies outside the page is white."""

@@ -1,18 +1,48 @@
 """Files to pages."""
 
 import os
+import stat
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from ..common.errors import FileError, UserError
-from ..common.files import PathLike, read_bytes
-from .decoding import MAX_PAGES, decode_image, opened, page_frames, page_of
-from .page import Page
+from ..common.files import IMAGE_SUFFIXES, PathLike, all_files, describe, read_bytes
+from .decoding import MAX_PAGES, decode_image, opened, page_frames, page_of, starts_like_image
+from .jpeg import with_end_marker
+from .page import Origin, Page
+
+_HEAD = 1024
 
 
 def is_pdf(data: bytes) -> bool:
-    return data[:16].lstrip().startswith(b"%PDF-")
+    """Viewers look for the header in the first kilobyte, since servers and mail programs put bytes before it."""
+    return b"%PDF-" in data[:_HEAD] and not starts_like_image(data[:_HEAD]) and not data.startswith(b"PK\x03\x04")
+
+
+def sort_files(path: PathLike) -> tuple[list[Path], dict[Path, str]]:
+    """The files under a path that are images or PDFs by name or by content, and the reason for each other one."""
+    if not os.path.isdir(path):
+        return [Path(path)], {}
+    errors: list[OSError] = []
+    reasons = {file: _why_passed_over(file) for file in all_files(path, errors.append)}
+    reasons |= {Path(error.filename): describe(error) for error in errors}
+    return [file for file, why in reasons.items() if not why], {file: why for file, why in reasons.items() if why}
+
+
+def _why_passed_over(file: Path) -> str | None:
+    try:
+        if not stat.S_ISREG(file.stat().st_mode):  # reading a pipe would wait for ever
+            return "not a regular file"
+        if file.suffix.lower() in IMAGE_SUFFIXES:
+            return None
+        with file.open("rb") as stream:
+            head = stream.read(_HEAD)
+    except OSError as error:
+        return None if file.suffix.lower() in IMAGE_SUFFIXES else describe(error)
+    return None if starts_like_image(head) or is_pdf(head) else "not an image or a PDF; save it as one to have it read"
 
 
 class Document:
@@ -45,7 +75,8 @@ class Document:
             from . import pdf
 
             return pdf.read_page(self.data, self.name, index)
-        return decode_image(self.data, self.name, index)
+        page = decode_image(with_end_marker(self.data, self.name), self.name, index)
+        return replace(page, origin=Origin(self.data, index + 1))
 
 
 def read_page(locator: PathLike, page: int | None = None) -> Page:

@@ -144,12 +144,11 @@ def test_a_bad_file_is_named_in_one_line(tmp_path, content, reason):
     assert "\n" not in str(caught.value)
 
 
-def test_too_many_pages_or_too_large_a_page_is_refused(tmp_path):
+def test_a_poster_is_rendered_coarsely_and_too_many_pages_are_refused(tmp_path):
     document = pdfium.PdfDocument.new()
     document.new_page(14000, 14000)
     document.save(tmp_path / "large.pdf")
-    with pytest.raises(FileError, match="megapixels"):
-        read_page(tmp_path / "large.pdf")
+    assert read_page(tmp_path / "large.pdf").shape == (5000, 5000)
     for _ in range(1000):
         document.new_page(10, 10)
     document.save(tmp_path / "long.pdf")
