@@ -1,5 +1,6 @@
 """The one datamodule that feeds every detector."""
 
+import math
 import os
 from dataclasses import replace
 from typing import Any
@@ -10,7 +11,7 @@ from torch.utils.data import DataLoader, Dataset, Sampler
 
 from .common.errors import UserError, choose
 from .common.hashing import content_hashes
-from .common.progress import log, usable_cores
+from .common.progress import log
 from .curation.splits import assign_groups
 from .forge import FORGERS
 from .forge.draft import Forging
@@ -20,6 +21,7 @@ from .manifests.samples import Sample
 from .training.sampling import DrawNumbers, Pool, Share, TrainingPages, ValidationPages, collate
 from .training.views import Views
 from .training.whole_pages import CalibrationPages, TestPages
+from .training.workers import default_workers, loader_options
 
 
 def _with_validation(manifest: Manifest, seed: int) -> Manifest:
@@ -51,6 +53,7 @@ class ForgeryDataModule(LightningDataModule):
         workers: int | None = None,
         cache_mb: int = 2048,
         seed: int | None = None,
+        assets: str | None = None,
     ) -> None:
         """Draws random training pages and hands them to the views that the detector asks for.
 
@@ -63,9 +66,10 @@ class ForgeryDataModule(LightningDataModule):
             forge_share: The share of pages forged on the fly, in a set that has forgeries of its own.
             variety: The share of those that are first rescaled, marked, or made to look like another device's.
             validation_pages: The most pages used in one validation.
-            workers: Loader processes; by default none on up to four cores, where they only compete.
+            workers: Loader processes for each device; by default, on Linux, the cores that training leaves free.
             cache_mb: Memory for decoded pages, over all workers.
             seed: Decides every draw and forgery; by default that of `seed_everything`, or 0.
+            assets: A folder of fonts to type with, and of objects to paste, as PNG files with transparency.
         """
         super().__init__()
         self.paths = path if isinstance(path, list) else [path]
@@ -75,11 +79,15 @@ class ForgeryDataModule(LightningDataModule):
         if min(batch_size, steps_per_epoch, validation_pages) < 1:
             raise UserError("data.batch_size, data.steps_per_epoch and data.validation_pages must be at least 1")
         self.batch_size, self.steps_per_epoch, self.validation_pages = (batch_size, steps_per_epoch, validation_pages)
-        self.forging = Forging(choose("data.forge", forge, FORGERS), variety) if forge else None
+        forger: Any = forge and choose("data.forge", forge, FORGERS)
+        self.forging = Forging(forger.with_assets(assets) if assets else forger, variety) if forge else None
         self.forge_share, self.workers, self.cache_mb = forge_share, workers, cache_mb
         self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
         self._opened: list[Manifest] = []
         self.manifests: list[Manifest] = []
+        self.calibration_seconds = math.inf
+        """How long one pass over the calibration pages may take."""
+        self._resumed_at = 0
 
     @classmethod
     def of(cls, manifest: Manifest, **options: Any) -> "ForgeryDataModule":
@@ -89,6 +97,7 @@ class ForgeryDataModule(LightningDataModule):
         return data
 
     def setup(self, stage: str) -> None:
+        self._resumed_at = 0
         self._opened = self._opened or list(map(open_data, self.paths))
         if stage in ("fit", "validate"):
             self.manifests = self.manifests or [_with_validation(manifest, self.seed) for manifest in self._opened]
@@ -98,20 +107,32 @@ class ForgeryDataModule(LightningDataModule):
     def samples(self, split: str) -> list[Sample]:
         return [sample for manifest in self.manifests for sample in manifest.select(split).samples]
 
+    def _batches_used(self) -> int:
+        assert self.trainer is not None
+        # A loader may start before Lightning has restored its own count.
+        return max(self.trainer.fit_loop.epoch_loop.batch_progress.total.ready, self._resumed_at)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"batches": self._batches_used()}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self._resumed_at = state_dict["batches"]
+
+    def _on_gpu(self) -> bool:
+        return self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
+
     def _worker_count(self) -> int:
         devices = self.trainer.num_devices if self.trainer else 1
-        cores = usable_cores() // devices
-        return self.workers if self.workers is not None else 0 if cores <= 4 else min(cores - 2, 14)
+        return default_workers(devices, self._on_gpu()) if self.workers is None else self.workers
 
     def _source(self, split: str, views: Views) -> dict[str, Any]:
         pools = [Pool(manifest.select(split).samples, views) for manifest in self.manifests]
         share = 0.75 if split == "train" else 0.25
         cache_bytes = int(share * self.cache_mb * 2**20) // max(self._worker_count(), 1)
-        return {"pools": pools, "views": views, "seed": self.seed, "cache_bytes": cache_bytes}
+        return {"pools": pools, "views": views, "seed": self.seed, "cache_bytes": cache_bytes, "forging": self.forging}
 
     def training_pages(self, views: Views) -> TrainingPages:
-        mix: dict[str, Any] = {"forging": self.forging, "weights": self.weights, "forge_share": self.forge_share}
-        pages = TrainingPages(**self._source("train", views), **mix)
+        pages = TrainingPages(**self._source("train", views), weights=self.weights, forge_share=self.forge_share)
         forged, authentic = (sum(len(getattr(pool, name)) for pool in pages.pools) for name in ("forged", "authentic"))
         if unmasked := len(self.samples("train")) - forged - authentic:
             log.warning("left out %d forged training images without a mask, which this detector needs", unmasked)
@@ -131,10 +152,9 @@ class ForgeryDataModule(LightningDataModule):
 
     def _loader(self, dataset: Dataset[Any], sampler: Sampler[int] | None = None, **options: Any) -> DataLoader:
         assert self.trainer is not None
-        workers, on_gpu = self._worker_count(), self.trainer.strategy.root_device.type == "cuda"
         sampler = sampler or Share(dataset, self.trainer.world_size, self.trainer.global_rank)
-        options = {"batch_size": None, "num_workers": workers, "persistent_workers": workers > 0} | options
-        return DataLoader(dataset, sampler=sampler, pin_memory=on_gpu, **options)
+        options = {"batch_size": None} | loader_options(self._worker_count()) | options
+        return DataLoader(dataset, sampler=sampler, pin_memory=self._on_gpu(), **options)
 
     def test_dataloader(self) -> DataLoader:
         """Whole pages of the test split, or of all of a set that has no splits."""
@@ -149,19 +169,27 @@ class ForgeryDataModule(LightningDataModule):
 
     def calibration_pages(self) -> CalibrationPages:
         sets = [manifest.select("val").samples for manifest in self.manifests]
-        return CalibrationPages(sets, self.validation_pages, self.forging, self.seed)
+        return CalibrationPages(sets, self.validation_pages, self.forging, self.seed, self.calibration_seconds)
 
     def train_dataloader(self) -> DataLoader:
         assert self.trainer is not None
         pages = self.training_pages(self._views(augment=True))
         per_batch = self._pages_per_batch(pages.views)
-        numbers = DrawNumbers(self.steps_per_epoch * per_batch, self.trainer.world_size, self.trainer.global_rank)
+        pages.per_epoch, place = self.steps_per_epoch * per_batch, (self.trainer.world_size, self.trainer.global_rank)
+        numbers = DrawNumbers(pages.per_epoch, *place, used=lambda: self._batches_used() * per_batch)
         return self._loader(pages, numbers, batch_size=per_batch, collate_fn=collate)
 
     def val_dataloader(self) -> DataLoader:
         views = self._views(augment=False)
         sizes: dict[str, Any] = {"limit": self.validation_pages, "per_batch": self._pages_per_batch(views)}
-        return self._loader(ValidationPages(**self._source("val", views) | sizes))
+        pages = ValidationPages(**self._source("val", views) | sizes)
+        if not pages.has_forgery():
+            lack = "forged images with masks" if views.needs_mask else "forged images"
+            mend = (
+                ", and none could be made of its pages; add some" if self.forging else "; add some, or set data.forge"
+            )
+            raise UserError(f"the validation split has no {lack}{mend}")
+        return self._loader(pages)
 
     def provenance(self) -> dict[str, Any]:
         """What a weights card says of the data: validation counts too, as it picks weights and thresholds."""

@@ -5,6 +5,7 @@ import functools
 import inspect
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from ..datamodules.common.errors import UserError
-from ..datamodules.common.files import PathLike
+from ..datamodules.common.files import PathLike, write_file
 from ..datamodules.common.hashing import digest
 from ..datamodules.images.page import Page
 from ..datamodules.images.reading import as_page
@@ -32,7 +33,7 @@ from .training.finishing import Finishing
 from .training.optimiser import Optimiser
 from .training.schedule import Schedule, timers
 from .training.scores import Scores
-from .weights.folder import Card, tensors_digest, write_weights
+from .weights.folder import Card, tensors_digest, weights_files
 from .weights.state import own_state, with_borrowed
 
 Batch = dict[str, Tensor]
@@ -164,9 +165,14 @@ class Detector(LightningModule):
         parts = [type(self).__name__, self.config, self.card.threshold, tensors_digest(own_state(self))]
         return digest(json.dumps(parts, sort_keys=True).encode())
 
+    def files(self, half: bool = False) -> dict[str, bytes]:
+        """What `save` writes, by name."""
+        return weights_files(name_of(type(self)), self.config, own_state(self), self.card, half)
+
     def save(self, folder: PathLike, half: bool = False) -> None:
         """`half` stores matrices and kernels as float16; statistics could overflow it."""
-        write_weights(folder, name_of(type(self)), self.config, own_state(self), self.card, half)
+        for name, content in self.files(half).items():
+            write_file(Path(folder, name), content)
 
     # What Lightning calls
 

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,13 +29,14 @@ def collate(pages: list[list[View]]) -> dict[str, torch.Tensor]:
 
 
 class DrawNumbers(DistributedSampler[int]):
-    """This process's draw numbers. They rise from epoch to epoch, so none repeats."""
+    """This process's draw numbers. They go on from the draws that it has `used`, so a resumed run repeats none."""
 
-    def __init__(self, per_epoch: int, replicas: int, rank: int) -> None:
+    def __init__(self, per_epoch: int, replicas: int, rank: int, used: Callable[[], int] = lambda: 0) -> None:
         super().__init__(range(per_epoch * replicas), replicas, rank, shuffle=False)  # type: ignore[arg-type]
+        self.used = used
 
     def __iter__(self) -> Iterator[int]:
-        start = self.epoch * self.total_size
+        start = self.used() * self.num_replicas
         return iter(range(start + self.rank, start + self.total_size, self.num_replicas))
 
 
@@ -128,6 +129,11 @@ class PageSource(Dataset[Any]):
 class TrainingPages(PageSource):
     weights: Sequence[float] = (1,)
     forge_share: float = 0
+    per_epoch: int = 1
+
+    def __len__(self) -> int:
+        """For Lightning's `overfit_batches`. Draws go on past it."""
+        return self.per_epoch
 
     def _from_set(self, pool: Pool, rng: np.random.Generator) -> list[View]:
         """A failed attempt changes the page alone, or the sets and labels that seldom fail would get too much."""
@@ -167,16 +173,32 @@ class ValidationPages(PageSource):
             else:
                 samples = (pool.forged or pool.authentic) if self.views.paired else pool.forged + pool.authentic
                 pages += [(pool, sample, False, False) for sample in samples]
-        order = np.random.default_rng(self.seed).permutation(len(pages))
-        self._batches = list(itertools.batched(enumerate(pages[at] for at in order[: self.limit]), self.per_batch))
+        pages = [pages[at] for at in np.random.default_rng(self.seed).permutation(len(pages))]
+        # The labels take turns, so that the limit never leaves out a rare one.
+        labels = ([page for page in pages if (page[1].forged or page[3]) == forged] for forged in (True, False))
+        self._pages = [page for turn in itertools.zip_longest(*labels) for page in turn if page][: self.limit]
+        self._kept: dict[int, list[View]] = {}
+        self._room = self.cache_bytes
+
+    def _views(self, number: int) -> list[View]:
+        """Kept while there is room, since reading and forging cost more than validating does."""
+        if (views := self._kept.get(number)) is None:
+            pool, sample, forge, edit = self._pages[number]
+            views = self.views_of(pool, sample, np.random.default_rng([self.seed, number]), forge, edit)
+            views = [{key: np.array(value) for key, value in view.items()} for view in views]  # or crops hold pages
+            self._room -= sum(value.nbytes for view in views for value in view.values())
+            if self._room >= 0:
+                self._kept[number] = views
+            if len(self._kept) == len(self._pages):
+                self._cache.clear()
+        return views
+
+    def has_forgery(self) -> bool:
+        return any(self._views(n) for n, (_, sample, _, edit) in enumerate(self._pages) if sample.forged or edit)
 
     def __len__(self) -> int:
-        return len(self._batches)
+        return -(-len(self._pages) // self.per_batch)
 
     def __getitem__(self, index: int) -> dict[str, torch.Tensor]:
-        return collate(
-            [
-                self.views_of(pool, sample, np.random.default_rng([self.seed, number]), forge, edit)
-                for number, (pool, sample, forge, edit) in (self._batches[index] if index < len(self) else ())
-            ]
-        )
+        numbers = range(len(self._pages))[index * self.per_batch : (index + 1) * self.per_batch]
+        return collate([self._views(number) for number in numbers])

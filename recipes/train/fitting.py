@@ -62,7 +62,7 @@ class _Recipe(LightningCLI):
 
     def summary(self, name: str) -> dict[str, Any]:
         """The recipe without local paths, for the card."""
-        data = {key: value for key, value in self.config["data"].as_dict().items() if key != "path"}
+        data = {key: value for key, value in self.config["data"].as_dict().items() if key not in ("path", "assets")}
         data["seed"] = self.datamodule.seed
         trainer = {key: self.config["trainer"][key] for key in _RECORDED_TRAINER_OPTIONS}
         summary = {"name": name, "seed": self.config["seed_everything"], "data": data, "trainer": trainer}

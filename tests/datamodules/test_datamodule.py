@@ -1,8 +1,9 @@
+import cv2
 import lmdb
 import numpy as np
 import pytest
 import torch
-from lightning import seed_everything
+from lightning import Trainer, seed_everything
 from torch.utils.data import DataLoader
 
 from forgeryzoo.datamodules import ForgeryDataModule, UserError, open_data, split_data
@@ -12,6 +13,7 @@ from forgeryzoo.datamodules.images.jpeg import compress
 from forgeryzoo.datamodules.manifests.samples import Example
 from forgeryzoo.datamodules.training.sampling import DrawNumbers, collate
 from forgeryzoo.datamodules.training.views import CropViews
+from forgeryzoo.datamodules.training.workers import default_workers, loader_options
 from forgeryzoo.recipes.train.runs import process_as_it_was
 from helpers import box_mask, encoded, picture, plain_set, put
 from small_models import tiny
@@ -27,11 +29,9 @@ def test_draws_do_not_depend_on_workers_and_never_repeat(receipts):
     _, source = pages(receipts, forge="documents")
 
     def epoch(number, workers):
-        sampler = DrawNumbers(8, 1, 0)
-        sampler.set_epoch(number)
-        return torch.cat(
-            [b["pixels"] for b in DataLoader(source, 2, sampler=sampler, collate_fn=collate, num_workers=workers)]
-        )
+        sampler = DrawNumbers(8, 1, 0, used=lambda: 8 * number)
+        loader = DataLoader(source, 2, sampler=sampler, collate_fn=collate, **loader_options(workers))
+        return torch.cat([batch["pixels"] for batch in loader])
 
     assert torch.equal(epoch(0, 0), epoch(0, 2))
     crops = torch.cat([epoch(0, 0), epoch(1, 0)])
@@ -59,7 +59,7 @@ def test_workers_read_an_lmdb_that_the_parent_has_open(tmp_path):
             entries.put(b"image-%09d" % number, encoded(picture(number), "JPEG"))
             entries.put(b"label-%09d" % number, encoded(box_mask(), "PNG"))
     _, source = pages(tmp_path)
-    (batch,) = DataLoader(source, 2, sampler=DrawNumbers(2, 1, 0), collate_fn=collate, num_workers=1)
+    (batch,) = DataLoader(source, 2, sampler=DrawNumbers(2, 1, 0), collate_fn=collate, **loader_options(1))
     assert batch["mask"].any()
 
 
@@ -133,3 +133,53 @@ def test_a_file_that_breaks_after_splitting_is_named_once(tmp_path, caplog):
     _, source = pages(tmp_path / "s.jsonl")
     assert all(source[draw] for draw in range(60))
     assert caplog.text.count(str(broken)) == 1
+
+
+def validation_batches(path, **options):
+    data, _ = pages(path, workers=0, **options)
+    data.trainer = Trainer(devices=1, logger=False)
+    data.trainer.strategy.connect(tiny("diffnet"))
+    return data.val_dataloader()
+
+
+def test_validation_without_forgeries_gets_made_ones_or_is_refused(tmp_path):
+    plain_set(tmp_path / "train")
+    put(tmp_path / "val" / "images" / "a.png", picture(9, (160, 160)))
+    put(tmp_path / "val" / "masks" / "a.png", np.zeros((160, 160), bool))
+    with pytest.raises(UserError, match="validation split has no forged images with masks; add some, or set data"):
+        validation_batches(tmp_path)
+    loader = validation_batches(tmp_path, forge="photos", validation_pages=4)
+    (first,), (again,) = loader, loader
+    assert first["mask"].any() and not first["label"].all() and torch.equal(first["pixels"], again["pixels"])
+
+
+def test_the_limit_on_validation_keeps_a_rare_forgery(tmp_path):
+    plain_set(tmp_path / "train")
+    plain_set(tmp_path / "val", 1, 30)
+    (batch,) = validation_batches(tmp_path, validation_pages=2)
+    assert batch["mask"].any()
+
+
+@pytest.mark.parametrize(
+    ("cores", "slurm", "on_gpu", "workers"),
+    [(12, True, True, 10), (48, True, True, 10), (48, False, True, 10), (16, False, True, 3), (16, False, False, 0)],
+)
+def test_each_of_four_devices_gets_workers_for_its_own_cores(monkeypatch, cores, slurm, on_gpu, workers):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(cores))
+    for name, value in {"NTASKS": "4", "CPUS_PER_TASK": "12", "JOB_NAME": "fit"}.items() if slurm else ():
+        monkeypatch.setenv(f"SLURM_{name}", value)
+    assert default_workers(4, on_gpu) == workers
+
+
+def test_a_worker_keeps_opencv_to_one_thread_though_its_parent_has_used_more():
+    def threads_at_work(_):
+        cv2.resize(np.zeros((600, 600, 3), np.uint8), (1500, 1500))
+        return cv2.getNumThreads()
+
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(4)
+    try:
+        assert threads_at_work(None) == 4
+        assert list(DataLoader([0], collate_fn=threads_at_work, timeout=60, **loader_options(1))) == [1]
+    finally:
+        cv2.setNumThreads(before)

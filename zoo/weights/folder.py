@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,8 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from ...datamodules.common.errors import FileError
-from ...datamodules.common.files import PathLike, check_format, describe, read_json, replacing, write_file
+from ...datamodules.common.files import PathLike, check_format, describe, read_json
+from ..registry import provider_of, require
 
 FORMAT, VERSION = "forgeryzoo-weights", 1
 CARD_FILE, WEIGHTS_FILE = "card.json", "weights.safetensors"
@@ -44,16 +46,15 @@ def tensors_digest(tensors: dict[str, Tensor]) -> str:
     return hasher.hexdigest()[:32]
 
 
-def write_weights(
-    folder: PathLike, name: str, config: dict[str, Any], tensors: dict[str, Tensor], card: Card, half: bool
-) -> None:
+def weights_files(
+    name: str, config: dict[str, Any], tensors: dict[str, Tensor], card: Card, half: bool
+) -> dict[str, bytes]:
+    """By name. The card comes last, since it marks a folder as finished."""
     halved = {key: t.half() for key, t in tensors.items() if half and t.ndim > 1 and t.is_floating_point()}
     tensors = {key: tensor.detach().cpu().contiguous() for key, tensor in (tensors | halved).items()}
-    head = {"format": FORMAT, "version": VERSION, "detector": name, "config": config}
-    text = json.dumps({**head, "digest": tensors_digest(tensors), **asdict(card)}, indent=1)
-    with replacing(Path(folder, WEIGHTS_FILE)) as scratch:
-        scratch.write_bytes(safetensors.torch.save(tensors))
-    write_file(Path(folder, CARD_FILE), text + "\n")
+    head = {"format": FORMAT, "version": VERSION, "detector": name, "provider": provider_of(name), "config": config}
+    text = json.dumps({**head, "digest": tensors_digest(tensors), **asdict(card)}, indent=1) + "\n"
+    return {WEIGHTS_FILE: safetensors.torch.save(tensors), CARD_FILE: text.encode()}
 
 
 def read_tensors(path: PathLike) -> dict[str, Tensor]:
@@ -73,6 +74,9 @@ def read_weights(folder: PathLike) -> tuple[str, dict[str, Any], dict[str, Tenso
     try:
         if tensors_digest(tensors) != stored["digest"]:
             raise FileError(Path(folder, WEIGHTS_FILE), "is not the file that its card describes; copy both again")
+        if math.isnan(stored["threshold"]):
+            raise FileError(folder, "comes from training that diverged; train again at a lower learning rate")
+        require(stored["detector"], stored.get("provider"), folder)
         card = Card(**{key: stored[key] for key in asdict(Card()) if key != "finetuning" or key in stored})
         return stored["detector"], stored["config"], tensors, card
     except KeyError as error:

@@ -35,6 +35,8 @@ def _from_folder(folder: PathLike, options: dict[str, Any]) -> "Detector":
 
     name, config, tensors, card = read_weights(folder)
     detector = create(name, **config | options)
+    for newer in detector.hparams.keys() - config.keys() - options.keys():  # or they would change the digest
+        del detector.hparams[newer]
     load_own_state(detector, tensors, folder)
     detector.card = card
     return detector

@@ -1,24 +1,27 @@
 """A detector's own tensors: all but those that its constructor fetches."""
 
-from typing import Any
-
-from torch import Tensor
+from typing import TYPE_CHECKING, Any
 
 from ...datamodules.common.errors import FileError
 from ...datamodules.common.files import PathLike
 
+if TYPE_CHECKING:
+    from torch import Tensor
 
-def own_state(detector: Any, state: dict[str, Tensor] | None = None) -> dict[str, Tensor]:
+type State = dict[str, Tensor]
+
+
+def own_state(detector: Any, state: State | None = None) -> State:
     borrowed = detector.borrowed()
     return {key: tensor for key, tensor in (state or detector.state_dict()).items() if key not in borrowed}
 
 
-def with_borrowed(detector: Any, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+def with_borrowed(detector: Any, tensors: State) -> State:
     state, detector.has_weights = detector.state_dict(), True
     return {key: state[key] for key in detector.borrowed()} | tensors
 
 
-def load_own_state(detector: Any, tensors: dict[str, Tensor], origin: PathLike) -> None:
+def load_own_state(detector: Any, tensors: State, origin: PathLike) -> None:
     try:
         detector.load_state_dict(with_borrowed(detector, tensors), strict=True)
     except RuntimeError as error:
