@@ -13,7 +13,7 @@ class Draft:
     """A picture with one history, from which a forgery and its authentic twin are both saved."""
 
     def __init__(self, forger: Forger, pixels: np.ndarray, rng: np.random.Generator) -> None:
-        self.forger, self.rng, self.history = forger, rng, History.draw(rng)
+        self.forger, self.rng, self.history = forger, rng, History.draw(rng, forger.passed_on)
         self.pixels = self.history.received(pixels)
 
     def authentic(self) -> Example:
@@ -23,7 +23,8 @@ class Draft:
         kind = kind or self.forger.quick_edit(self.rng)
         if (edit := self.forger.edit(self.pixels, kind, self.rng, donor)) is None:
             return None
-        return Example(self.history.saved(edit[0]), True, edit[1], kind=kind)
+        mask = self.history.followed(edit[1])
+        return Example(self.history.saved(edit[0]), True, mask, kind=kind) if mask.any() else None
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from .forger import Donor, Edit, Forger
-from .painting import blend
+from .painting import add_grain, blend, sharpen, smooth_field, to_bytes
 
 
 def _skin(pixels: np.ndarray) -> np.ndarray | None:
@@ -60,6 +60,19 @@ _RETOUCHES = {"smoothing": _smooth, "blemish-removal": _heal, "whitening": _whit
 class FaceForger(Forger):
     edits = tuple(_RETOUCHES)
     needs = "a face in colour"
+
+    def excerpt(self, pixels: np.ndarray, side: int, rng: np.random.Generator, vary: bool) -> np.ndarray:
+        """With `vary`, framed, lit and focused as in another studio."""
+        if not vary:
+            return pixels
+        height, width = pixels.shape[:2]
+        framing = cv2.getRotationMatrix2D((width / 2, height / 2), rng.normal(0, 5), rng.uniform(0.85, 1.45))
+        framing[:, 2] += rng.normal(0, 0.04, 2) * (width, height)
+        framed = cv2.warpAffine(pixels, framing, (width, height), None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE)
+        curve = to_bytes(255 * (np.arange(256)[:, None] / 255) ** rng.uniform(0.85, 1.25) * rng.uniform(0.96, 1.04, 3))
+        light = (1.05 - rng.uniform(0, 0.35) * smooth_field(pixels.shape, 3, rng)).astype(np.float32)
+        lit = cv2.multiply(cv2.LUT(framed, curve[None]), cv2.merge([light] * 3), dtype=cv2.CV_8U)
+        return sharpen(add_grain(lit, rng.uniform(0, 2.5), rng) if rng.random() < 0.4 else lit, rng.uniform(-0.2, 0.6))
 
     def edit(self, pixels: np.ndarray, kind: str, rng: np.random.Generator, donor: Donor) -> Edit | None:
         if (skin := _skin(pixels)) is None:

@@ -2,9 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import ClassVar
+from pathlib import Path
+from typing import ClassVar, Self
 
 import numpy as np
+
+from ..common.errors import FileError
+from ..common.files import PathLike, find_files
 
 Donor = Callable[[], np.ndarray]
 """Gives the pixels of a picture to splice from."""
@@ -19,6 +23,22 @@ class Forger(ABC):
     """Those that download and run a network, and so are never made during training."""
     needs: ClassVar[str]
     """What a picture must show, for the message when it does not."""
+    passed_on: ClassVar[float] = 0.5
+    """The share of files that are saved again, cropped, rescaled or converted after the edit."""
+    asset_suffixes: ClassVar[frozenset[str]] = frozenset()
+
+    def __init__(self, assets: Sequence[Path] = ()) -> None:
+        self.assets = tuple(assets)
+
+    def with_assets(self, folder: PathLike | None) -> Self:
+        """A forger that also uses the fonts, or the cut-out objects, in a folder."""
+        if folder is None:
+            return self
+        if not (found := find_files(folder, self.asset_suffixes)):
+            raise FileError(
+                folder, f"holds no assets for this forger, which takes {sorted(self.asset_suffixes) or 'none'}"
+            )
+        return type(self)(found)
 
     @property
     def all_edits(self) -> tuple[str, ...]:

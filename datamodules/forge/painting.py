@@ -11,7 +11,12 @@ def to_bytes(values: np.ndarray) -> np.ndarray:
 
 
 def add_grain(pixels: np.ndarray, deviation: float, rng: np.random.Generator) -> np.ndarray:
-    return to_bytes(pixels + np.float32(deviation) * rng.standard_normal((*pixels.shape[:2], 1), np.float32))
+    grain = rng.standard_normal(pixels.shape[:2], np.float32) * np.float32(deviation)
+    return cv2.add(np.ascontiguousarray(pixels), cv2.merge([grain] * 3), dtype=cv2.CV_8U)
+
+
+def greyed(pixels: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
 
 
 def smooth_field(shape: tuple[int, ...], cells: int, rng: np.random.Generator) -> np.ndarray:

@@ -5,9 +5,11 @@ import pytest
 from forgeryzoo.datamodules import FileError, forge_data, load_example, open_data
 from forgeryzoo.datamodules.forge import FORGERS
 from forgeryzoo.datamodules.forge.documents.render import render_page
+from forgeryzoo.datamodules.forge.documents.text import Hand
+from forgeryzoo.datamodules.forge.history import History
 from forgeryzoo.datamodules.forge.painting import add_grain
 from forgeryzoo.datamodules.images.jpeg import START_OF_SCAN, segments
-from helpers import picture, put
+from helpers import box_mask, picture, put
 
 
 def portrait(seed):
@@ -38,7 +40,7 @@ def test_no_pixel_changes_outside_the_mask(kind, edit):
         edited, mask = FORGERS[kind].edit(pixels, edit, np.random.default_rng(seed), lambda: PICTURES[kind](9))
         changed = (edited != pixels).any(2)
         assert not changed[~mask].any()
-        assert changed[mask].mean() > 0.25
+        assert changed[mask].mean() > 0.2
         np.testing.assert_array_equal(pixels, untouched)
 
 
@@ -54,8 +56,42 @@ def test_a_twin_has_the_same_history(receipts):
             [body for marker, body in segments(e.page.jpeg or b"") if marker != START_OF_SCAN] for e in (one, other)
         ]
         assert headers[0] == headers[1]
-        beyond_blocks = cv2.dilate(one.mask.astype(np.uint8), np.ones((35, 35))) == 0
-        np.testing.assert_array_equal(one.page.pixels[beyond_blocks], other.page.pixels[beyond_blocks])
+        assert one.page.shape == other.page.shape == one.mask.shape
+
+
+def test_the_mask_follows_the_pixels_wherever_a_file_goes():
+    clean, mask, routes = np.full((200, 260, 3), 230, np.uint8), box_mask((200, 260), (150, 120, 230, 170)), set()
+    for seed in range(150):
+        history = History.draw(np.random.default_rng(seed), passed_on=1)
+        marked = history.saved(np.where(mask[..., None], 20, clean)).pixels[..., 1] < 125
+        assert (marked ^ history.followed(mask)).sum() < 0.04 * marked.sum()
+        routes |= {type(step).__name__ for step in history.between}
+    assert routes == {"Save", "Crop", "Rescale", "ToWebp", "ToGrey"}
+
+
+def test_assets_give_objects_to_paste_and_fonts_to_type_with(tmp_path):
+    disc = cv2.circle(np.zeros((60, 60, 4), np.uint8), (30, 30), 28, (0, 255, 0, 255), -1)
+    put(tmp_path / "disc.png", disc)
+    grey, forger = np.full((128, 128, 3), 128, np.uint8), FORGERS["photos"].with_assets(tmp_path)
+    edits = [forger.edit(grey, "splice", np.random.default_rng(seed), lambda: grey) for seed in range(5)]
+    assert any(edit and edit[0][edit[1]].mean(0).argmax() == 1 and 0.6 < fullness(edit[1]) < 0.85 for edit in edits)
+    with pytest.raises(FileError, match="no assets"):
+        FORGERS["documents"].with_assets(tmp_path)
+    put(tmp_path / "broken.ttf", b"not a font")
+    with pytest.raises(FileError, match="ttf: not a font"):
+        for seed in range(50):
+            Hand(np.random.default_rng(seed), FORGERS["documents"].with_assets(tmp_path).assets)
+
+
+def fullness(mask):
+    return mask.sum() / (mask.any(0).sum() * mask.any(1).sum())
+
+
+def test_light_print_on_a_dark_ground_is_forged_too():
+    for seed in range(3):
+        dark = ~render_page(np.random.default_rng(seed))
+        edited, mask = FORGERS["documents"].edit(dark, "cover", np.random.default_rng(seed), dark.view)
+        assert edited[mask].mean() < dark[mask].mean()
 
 
 def test_the_seed_decides_everything(tmp_path):

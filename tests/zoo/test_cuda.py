@@ -4,6 +4,9 @@ import importlib.util
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
+from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -11,9 +14,12 @@ import torch
 
 from forgeryzoo import zoo
 from forgeryzoo.benchmarks.metrics import pixels
+from forgeryzoo.datamodules import UserError
 from forgeryzoo.datamodules.images.jpeg import compress
 from forgeryzoo.zoo.diffnet import DiffNet
 from forgeryzoo.zoo.inference import compiling
+from forgeryzoo.zoo.inference.batching import exact_precision, run_batched
+from forgeryzoo.zoo.inference.settings import Inference
 from helpers import box_mask, picture
 from stored_outputs import STORED, gap
 
@@ -84,11 +90,64 @@ def test_diffnet_compiles_to_one_graph_that_gives_the_same_losses_and_maps(monke
             [
                 loss,
                 *torch.autograd.grad(loss, detector.network.discrepancy[0].neighbours),
-                detector.detect(page).heatmap,
+                detector.detect_many([page] * 3)[2].heatmap,
             ]
         )
         detector.inference.use_compiler(detector.network)
+    assert detector.inference.compiled
     torch.testing.assert_close(*answers, atol=1e-3, rtol=1e-2)
+
+
+def doubled_windows(settings, sides, function=lambda batch: (2 * batch,)):
+    windows = [(number, (np.full((side, side), number, np.float32),)) for number, side in enumerate(sides)]
+    answers = run_batched(function, windows, torch.device(DEVICE), settings)
+    assert [(number, values.max()) for number, (values,) in answers] == [(n, 2 * n) for n in range(len(sides))]
+
+
+def test_few_shapes_are_compiled_however_many_come(monkeypatch):
+    graphs, compile_for_real = [], torch.compile
+    monkeypatch.setattr(torch, "compile", partial(compile_for_real, backend=lambda graph, _: graphs.append(1) or graph))
+    doubled_windows(Inference(batch_size=2, compiled=True), [side for side in range(8, 63) for _ in range(7)])
+    assert len(graphs) == 4
+
+
+def test_a_run_goes_on_if_compiling_fails(monkeypatch, caplog):
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=lambda graph, _: 1 / 0))
+    doubled_windows(settings := Inference(batch_size=1, compiled=True), [8] * 5, lambda batch: (batch + batch,))
+    assert settings.compiled is False
+
+
+def test_batches_shrink_for_good_when_memory_runs_out():
+    sizes = []
+
+    def hungry(batch):
+        sizes.append(len(batch))
+        if batch.numel() > 3 * 64:
+            raise torch.OutOfMemoryError
+        return (2 * batch,)
+
+    doubled_windows(Inference(batch_size=8), [8] * 12, hungry)
+    assert sizes == [8, 4, 2, 2, 2, 2, 2, 2]
+    with pytest.raises(UserError, match="smaller @window"):
+        doubled_windows(Inference(), [16], hungry)
+
+
+def test_float32_is_not_tf32_and_the_setting_is_put_back():
+    assert torch.backends.cudnn.allow_tf32
+    with exact_precision(torch.device("cuda"), torch.float32):
+        assert not torch.backends.cudnn.allow_tf32
+    assert torch.backends.cudnn.allow_tf32
+
+
+@pytest.mark.parametrize("options", [{}, {"dct": "lattices", "grain": True, "objective": "pages"}])
+def test_a_step_of_diffnet_never_waits_for_a_value(options):
+    """Tensors on the meta device have no values, so reading one raises."""
+    detector = DiffNet(**DiffNet.test_options | options).to("meta")
+    shapes = {"pixels": (2, 128, 128, 3), "table": (2, 8, 8), "mask": (2, 128, 128)}
+    batch = {name: torch.empty(shape, dtype=torch.uint8, device="meta") for name, shape in shapes.items()}
+    with patch("torch.autocast", lambda *_, **__: nullcontext()), patch("torch.is_autocast_enabled", lambda _: False):
+        sum(detector.losses(batch)[0].values()).backward()
+    assert detector.network.fusion.out.weight.grad.is_meta
 
 
 def test_only_long_runs_on_cuda_compile(monkeypatch):

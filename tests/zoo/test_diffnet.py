@@ -10,14 +10,16 @@ import torch.nn.functional as F
 
 from forgeryzoo import zoo
 from forgeryzoo.datamodules import read_page
+from forgeryzoo.datamodules.images.dct import quantized_dct
 from forgeryzoo.datamodules.images.jpeg import compress
 from forgeryzoo.zoo.diffnet import DiffNet, checkpoints
 from forgeryzoo.zoo.diffnet.convnext import Trunk
 from forgeryzoo.zoo.diffnet.depthwise import depthwise
 from forgeryzoo.zoo.diffnet.detector import window_coefficients
 from forgeryzoo.zoo.diffnet.discrepancy import mixed_magnitudes
-from forgeryzoo.zoo.diffnet.faint_regions import best_offset_and_peak, drop_faint_regions
+from forgeryzoo.zoo.diffnet.evidence import Lattices
 from forgeryzoo.zoo.diffnet.losses import activation_contrast, focal, soft_f1
+from forgeryzoo.zoo.inference.faint_regions import best_offset_and_peak, drop_faint_regions
 from forgeryzoo.zoo.training.calibration import shifted
 from helpers import box_mask, picture, put
 
@@ -207,3 +209,18 @@ def test_detection_drops_the_regions_below_the_calibrated_peak():
     assert detector.detect(picture()).regions
     detector.least_peak.fill_(1)
     assert not detector.detect(picture()).regions
+
+
+@pytest.mark.parametrize("qualities", [(70, 97), (60, 88, 99)])
+def test_the_lattices_are_those_of_the_earlier_compressions(qualities):
+    pixels, tables = np.random.default_rng(0).integers(60, 200, (256, 256, 1), np.uint8).repeat(3, 2), []
+    for quality in qualities:
+        page = compress(pixels, quality)
+        pixels, tables = page.pixels, [page.table.ravel(), *tables]
+    magnitudes = quantized_dct(torch.tensor(pixels)[None], torch.ones(1, 8, 8))[0].flatten(0, 1).clamp(max=255)
+    histograms = torch.stack([column.long().bincount(minlength=256) for column in magnitudes.T])[None].float()
+    lattices = Lattices()
+    found = lattices.likeliest(histograms, torch.tensor(tables[0]).view(1, 64, 1))
+    low = [1, 2, 8, 9, 10, 16, 17]
+    steps = np.array([lattices.steps[chances[0].argmax(1)].numpy()[low] for chances, _ in found])
+    assert (steps == tables[-1][low]).any(0).all()

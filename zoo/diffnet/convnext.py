@@ -77,5 +77,6 @@ class Trunk(nn.Module):
             blocks(width, [next(drops) for _ in range(depth)]) for width, depth in zip(widths, depths, strict=True)
         )
 
-    def forward(self, maps: Tensor, stage: int) -> Tensor:
-        return self.stages[stage](self.downsample_layers[stage](maps))
+    def forward(self, maps: Tensor, stage: int, added: Tensor | None = None) -> Tensor:
+        maps = self.downsample_layers[stage](maps)
+        return self.stages[stage](maps if added is None else maps + added)

@@ -18,6 +18,7 @@ from ...datamodules.images.page import Box, Page, cut, table_of
 from ...datamodules.training.views import CropViews, View, Views
 from ..detector import Batch, Step
 from ..inference.batching import Arrays
+from ..inference.faint_regions import best_offset_and_peak, drop_faint_regions
 from ..inference.tiling import cover
 from ..localiser import Localiser, Mapped
 from ..prediction import PIXEL_THRESHOLD, Prediction
@@ -26,10 +27,10 @@ from ..weights.state import load_own_state
 from . import checkpoints
 from .dct_branch import LEVELS
 from .discrepancy import FAMILIES
-from .faint_regions import best_offset_and_peak, drop_faint_regions
-from .losses import diffnet_losses
+from .losses import diffnet_losses, page_losses
 from .network import DiffNetwork
 
+_DCT_SOURCES = ("recomputed", "stored", "lattices", "none")
 _stored = cached(LRUCache(1))(stored_coefficients)  # a page's windows are asked for in a row
 
 
@@ -74,7 +75,7 @@ class DiffNet(Localiser):
         dct_depth: int = 2,
         neck_width: int = 32,
         refine_depth: int = 1,
-        dct: Literal["recomputed", "stored", "none"] = "recomputed",
+        dct: Literal["recomputed", "stored", "lattices", "none"] = "recomputed",
         families: Literal["both", "anchored", "free"] = "both",
         zero_sum: bool = True,
         skip: float = 0.1,
@@ -83,6 +84,8 @@ class DiffNet(Localiser):
         authors_windows: bool = False,
         pretrained_trunk: str | None = None,
         pretrained_blocks: str | None = None,
+        grain: bool = False,
+        objective: Literal["authors", "pages"] = "authors",
         crop: int = 192,
         learning_rate: float = 2e-3,
         **options: Any,
@@ -95,7 +98,8 @@ class DiffNet(Localiser):
             dct_depth: Blocks in the DCT branch.
             neck_width: Channels from the discrepancy blocks on.
             refine_depth: Blocks at stride 32.
-            dct: Coefficients from the pixels, as the authors take them; from the file; or no DCT branch.
+            dct: Coefficients from the pixels, as the authors take them; from the file; set against the lattices
+                of earlier compressions; or no DCT branch.
             families: Which zero-sum filters each channel has.
             zero_sum: False frees the centre of each filter.
             skip: How much of a discrepancy block's input bypasses its filters.
@@ -104,10 +108,13 @@ class DiffNet(Localiser):
             authors_windows: Full-size windows that may leave the JPEG grid, as in the authors' code.
             pretrained_trunk: A timm ConvNeXt-V2 to start the trunk from.
             pretrained_blocks: One whose third stage starts the DCT and refinement blocks.
+            grain: Whether the trunk also gets features of the finest detail.
+            objective: The authors' losses, or ours, which draw fewer regions on clean pages.
         """
         super().__init__(crop=crop, learning_rate=learning_rate, **options)
-        if dct not in ("recomputed", "stored", "none"):
-            raise unknown("dct", dct, ("recomputed", "stored", "none"))
+        for name, value, offered in (("dct", dct, _DCT_SOURCES), ("objective", objective, ("authors", "pages"))):
+            if value not in offered:
+                raise unknown(name, value, offered)
         if dct == "stored":
             require_jpegio()
             if authors_windows:
@@ -125,7 +132,12 @@ class DiffNet(Localiser):
             zero_sum,
             skip,
             drop_path,
+            dct == "lattices",
+            grain,
         )
+        self.objective = objective
+        for block in self.network.discrepancy:
+            block.reports_activity = objective == "authors"  # type: ignore[assignment]
 
     @classmethod
     def published(cls, tag: str, file: str | None = None, **options: Any) -> Self:
@@ -154,6 +166,8 @@ class DiffNet(Localiser):
 
     def losses(self, batch: Batch) -> Step:
         output = self.network(batch["pixels"], batch["table"], batch.get("coefficients"))
+        if self.objective == "pages":
+            return page_losses(output, batch["mask"], self.forged_weight), output.logits
         # Validation always takes the final weighting, so that its loss can be compared over time.
         progress = self.progress if self.training else torch.ones_like(self.progress)
         return diffnet_losses(output, batch["mask"], self.forged_weight, progress), output.logits
@@ -170,10 +184,10 @@ class DiffNet(Localiser):
         return (output.logits + self.map_offset).sigmoid(), output.image_logits.sigmoid()
 
     def analyse(self, pages: Sequence[Page]) -> list[Prediction]:
-        predictions = super().analyse(pages)
+        predictions, least_peak = super().analyse(pages), float(self.least_peak)
         for prediction in predictions:
             assert prediction.heatmap is not None
-            drop_faint_regions(prediction.heatmap, float(self.least_peak))
+            drop_faint_regions(prediction.heatmap, least_peak)
         return predictions
 
     def calibrate_map(self, mapped: Iterable[Mapped]) -> None:

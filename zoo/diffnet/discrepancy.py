@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ..inference.compiling import can_compile
 from ..layers import Tunable, conv_unit
 from .depthwise import depthwise
 
@@ -70,7 +71,7 @@ class Discrepancy(Tunable):
         self.reports_activity = False
 
     def prepare_to_compile(self) -> None:
-        if self.contract.is_cuda and len(self.families) == 2:
+        if can_compile(self.contract.device) and len(self.families) == 2:
             importlib.import_module(".fused", __package__)  # registers the operation
             self.magnitudes = fused_magnitudes
 

@@ -1,10 +1,10 @@
-"""The authors' four losses and their schedules."""
+"""The authors' four losses and their schedules, and ours for whole pages."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..losses import grow
+from ..losses import binary_cross_entropy, grow
 from .network import Output
 
 _LEVEL_WEIGHTS = (0.25, 0.5, 1.0, 1.0)
@@ -51,4 +51,20 @@ def diffnet_losses(output: Output, mask: Tensor, forged_weight: float, progress:
         "image": 0.1 * focal(output.image_logits, mask.amax((1, 2))),
         "soft_f1": 0.5 * (progress / 0.05).clamp(max=1) * soft_f1(output.logits, mask, bandwidth),
         "contrast": 0.02 * (progress / 0.1 - 1).clamp(0, 1) * activation_contrast(output.activities, mask),
+    }
+
+
+def page_losses(output: Output, mask: Tensor, forged_weight: float) -> dict[str, Tensor]:
+    """An F1 over the whole batch, in which clean crops count too.
+
+    The authors' F1 sees only crops that hold an edit, and so rewards marking the likeliest word of any crop.
+    """
+    mask, found = mask.float(), output.logits.sigmoid()
+    area, hits = mask.sum((1, 2)), (found * mask).sum((1, 2))
+    weights = (area + 256).rsqrt()  # or one large edit would outweigh fifty digits
+    false = (found.sum((1, 2)) - hits).sum() * (weights * area).sum() / area.sum().clamp(min=1)
+    return {
+        "pixel": 2 * binary_cross_entropy(output.logits, mask, 1 + (forged_weight - 1) * mask),
+        "image": 0.1 * binary_cross_entropy(output.image_logits, area > 0),
+        "soft_f1": 1 - (2 * (weights * hits).sum() + 1) / ((weights * (hits + area)).sum() + false + 1),
     }

@@ -12,6 +12,7 @@ from .convnext import Trunk
 from .dct_branch import DctBranch, Fusion
 from .decoder import ImageHead, MaskHead, Pyramid
 from .discrepancy import Discrepancy
+from .evidence import Grain, LatticeBranch
 
 _MEAN = (0.485, 0.455, 0.406)  # the authors' green is 0.455, not ImageNet's 0.456
 
@@ -42,11 +43,15 @@ class DiffNetwork(nn.Module):
         zero_sum: bool,
         skip: float,
         drop_path: float,
+        lattices: bool = False,
+        grain: bool = False,
     ) -> None:
         super().__init__()
         self.normalise, self.quantize = Normalise(_MEAN), QuantizedDct()
         self.trunk = Trunk(widths, depths, drop_path)
-        self.dct = None if dct_depth is None else DctBranch(widths[1], dct_depth, drop_path / 2)
+        self.lattices, self.grain = lattices, Grain(widths[0]) if grain else None
+        branch = LatticeBranch if lattices else DctBranch
+        self.dct = None if dct_depth is None else branch(widths[1], dct_depth, drop_path / 2)
         self.fusion = None if dct_depth is None else Fusion(widths[1])
         self.discrepancy = nn.ModuleList(Discrepancy(width, neck_width, families, zero_sum, skip) for width in widths)
         self.pyramid = Pyramid(neck_width, refine_depth, drop_path / 4)
@@ -62,9 +67,10 @@ class DiffNetwork(nn.Module):
         """
         maps, levels, activities = self.normalise(pixels), [], []
         for stage, discrepancy in enumerate(self.discrepancy):
-            maps = self.trunk(maps, stage)
+            maps = self.trunk(maps, stage, self.grain(pixels) if self.grain and not stage else None)
             if stage == 1 and self.dct and self.fusion:
-                coefficients = self.quantize(pixels, table) if coefficients is None else coefficients
+                steps = torch.ones_like(table) if self.lattices else table
+                coefficients = self.quantize(pixels, steps) if coefficients is None else coefficients
                 maps = self.fusion(maps, self.dct(coefficients, table))
             level, activity = discrepancy(maps)
             levels.append(level)

@@ -1,4 +1,4 @@
-"""EDGER's two branches, trained together and fused by maximum."""
+"""EDGER's two branches, trained together and then fused."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Literal
@@ -12,7 +12,7 @@ from ...datamodules.common.hub import fetching
 from ...datamodules.images.page import Box, Page
 from ...datamodules.training.views import Views
 from ..detector import Batch, Step
-from ..inference.tiling import cover, hann_blend, patches_on_grid
+from ..inference.tiling import MaximumCanvas, cover, hann_blend, patches_on_grid
 from ..localiser import Graph, Localiser, Mapped
 from ..losses import binary_cross_entropy, dice
 from ..prediction import Prediction, peak_score
@@ -20,7 +20,8 @@ from ..training.adapters import backbone_keys
 from ..training.calibration import best_map_offsets, shifted
 from .edge_augmentation import augment_edges
 from .edges import EdgeDetector
-from .heatmapper import WindowClassifier
+from .fusion import averaged, best_averaging
+from .heatmapper import PatchClassifier, WindowClassifier
 from .segmenter import EdgeGuidedSegformer
 from .views import EdgerViews
 
@@ -64,6 +65,8 @@ class Edger(Localiser):
     network: EdgerNetwork
     heatmap_offset: Tensor
     """Added to the heatmap's logits before fusion."""
+    averaging: Tensor
+    """With `dense`, the heatmap's share of the fused logits, and their offset."""
 
     def __init__(
         self,
@@ -80,6 +83,8 @@ class Edger(Localiser):
         lora_rank: int = 8,
         clip_rate: float = 0.3,
         branch: Literal["both", "segmentation", "heatmap"] = "both",
+        clip_depth: int | None = None,
+        dense: bool = False,
         learning_rate: float = 6e-4,
         **options: Any,
     ) -> None:
@@ -98,6 +103,8 @@ class Edger(Localiser):
             lora_rank: Of the adapters on its attention.
             clip_rate: Their share of the learning rate. A rate that suits the segmenter wrecks CLIP.
             branch: Which maps to give at inference. Training always covers both.
+            clip_depth: How many of CLIP's layers to keep; all by default.
+            dense: Whether CLIP judges each patch of a window. The branches are then averaged.
         """
         super().__init__(learning_rate=learning_rate, **options)
         if branch not in BRANCHES:
@@ -108,12 +115,16 @@ class Edger(Localiser):
             raise UserError("a pretrained encoder takes three channels; set residues=false")
         self.pretrained_encoder, self.edge_noise, self.branch = pretrained_encoder, edge_noise, branch
         self.clip_repository, self.clip_side, self.clip_stride = clip_repository, clip_side, clip_stride
-        self.clip_rate = clip_rate
+        self.clip_rate, self.dense = clip_rate, dense
+        if dense:
+            if self.crop != clip_side:
+                raise UserError("with dense=true, crop must equal clip_side")
+            self.register_buffer("averaging", torch.tensor([0.5, 0]))
         self.register_buffer("heatmap_offset", torch.zeros(()))
         self.network = EdgerNetwork(
             EdgeDetector(edge_width),
             EdgeGuidedSegformer(encoder, decoder_width, residues),
-            WindowClassifier(clip, clip_repository, clip_side, lora_rank),
+            (PatchClassifier if dense else WindowClassifier)(clip, clip_repository, clip_side, lora_rank, clip_depth),
         )
 
     def initialise(self) -> None:
@@ -129,10 +140,16 @@ class Edger(Localiser):
         return [(self.network.edges, 1), (self.network.segmenter, 1), (self.network.windows, self.clip_rate)]
 
     def views(self, augment: bool) -> Views:
-        return EdgerViews(size=self.crop, clip_side=self.clip_side, augment=augment)
+        return EdgerViews(
+            size=self.crop, clip_side=None if self.dense else self.clip_side, count=1 + self.dense, augment=augment
+        )
 
-    def _window_loss(self, windows: Tensor, labels: Tensor) -> Tensor:
-        """CLIP is costly, so it takes a few synthetic windows and as many real ones."""
+    def _window_loss(self, batch: Batch) -> Tensor:
+        if self.dense:
+            logits = self.network.windows(batch["pixels"])
+            return binary_cross_entropy(logits, batch["mask"]) + dice(logits, batch["mask"])
+        # All of CLIP is costly, so it takes a few synthetic windows and as many real ones.
+        windows, labels = batch["window"], batch["window_label"]
         synthetic, real = (torch.nonzero(labels == label)[:, 0] for label in (1, 0))
         synthetic = synthetic[: max(len(labels) // _VIEWS_PER_WINDOW, 1)]
         chosen = torch.cat([synthetic, real[: len(synthetic)]])
@@ -148,7 +165,7 @@ class Edger(Localiser):
             "edges": binary_cross_entropy(edge_logits, batch["edges"], weight=1 + 9 * batch["edges"]),
             "bce": binary_cross_entropy(logits, batch["mask"]),
             "dice": dice(logits, batch["mask"]),
-            "windows": self._window_loss(batch["window"], batch["window_label"]),
+            "windows": self._window_loss(batch),
         }
         return losses, logits
 
@@ -157,27 +174,44 @@ class Edger(Localiser):
 
     def graphs(self, page: Page) -> dict[str, Graph]:
         window = page.crop((0, 0, self.clip_side, self.clip_side)).pixels
-        return super().graphs(page) | {"-heatmap": Graph(_window_scores, (window,), ("score",))}
+        return super().graphs(page) | {
+            "-heatmap": Graph(_window_scores, (window,), ("map" if self.dense else "score",))
+        }
 
     def _heatmaps(self, pages: Sequence[Page]) -> list[np.ndarray]:
         network, grid = self.frozen, (self.clip_side, self.clip_stride)
-        windows = ((n, (page.crop(box).pixels,)) for n, page in enumerate(pages) for box in cover(page.shape, *grid))
+        windows = (
+            ((n, box), (page.crop(box).pixels,)) for n, page in enumerate(pages) for box in cover(page.shape, *grid)
+        )
+        answers = self.run(lambda batch: _window_scores(network, batch), windows)
+        if self.dense:
+            canvases = [MaximumCanvas(page.shape) for page in pages]
+            for (number, box), (values,) in answers:
+                canvases[number].add(box, values)
+            return [canvas.map for canvas in canvases]
         scores: list[list[float]] = [[] for _ in pages]
-        for number, (score,) in self.run(lambda batch: _window_scores(network, batch), windows):
+        for (number, _), (score,) in answers:
             scores[number].append(float(score))
         return [hann_blend(page.shape, *grid, np.array(found)) for page, found in zip(pages, scores, strict=True)]
 
     def analyse(self, pages: Sequence[Page]) -> list[Prediction]:
         if self.branch == "segmentation":
             return super().analyse(pages)
-        maps = self._heatmaps(pages)
+        maps, offset = self._heatmaps(pages), float(self.heatmap_offset)
+        if self.dense or self.branch == "both":
+            maps = [shifted(heat, offset) for heat in maps]
         if self.branch == "both":
             branches = zip(maps, self.stitched(pages), strict=True)
-            maps = [np.maximum(shifted(heat, float(self.heatmap_offset)), mask) for heat, (mask, _) in branches]
+            fuse, settings = (averaged, self.averaging.tolist()) if self.dense else (np.maximum, [])
+            maps = [fuse(mask, heat, *settings) for heat, (mask, _) in branches]
         return [Prediction(peak_score(heatmap), heatmap) for heatmap in maps]
 
     def calibrate_map(self, mapped: Iterable[Mapped]) -> None:
-        """A maximum keeps the false alarms of both branches, so they are calibrated together."""
         branches = (([segmented, *self._heatmaps([page])], mask) for page, segmented, mask in mapped)
-        for buffer, offset in zip((self.map_offset, self.heatmap_offset), best_map_offsets(branches, 2), strict=True):
+        if self.dense:
+            *offsets, share, shift = best_averaging((maps[0], maps[1], mask) for maps, mask in branches)
+            self.averaging.copy_(torch.tensor([share, shift]))
+        else:  # a maximum keeps the false alarms of both branches, so they are calibrated together
+            offsets = best_map_offsets(branches, 2)
+        for buffer, offset in zip((self.map_offset, self.heatmap_offset), offsets, strict=True):
             buffer.fill_(offset)

@@ -28,7 +28,8 @@ def pure_window(mask: np.ndarray, side: int, rng: np.random.Generator) -> tuple[
 
 @dataclass(kw_only=True)
 class EdgerViews(CropViews):
-    clip_side: int
+    clip_side: int | None
+    """None if no windows are wanted."""
 
     def arrays(self, page: Page, box: Box, mask: np.ndarray, rng: np.random.Generator) -> View:
         return super().arrays(page, box, mask, rng) | {"edges": soft_targets(mask)}
@@ -36,6 +37,8 @@ class EdgerViews(CropViews):
     def __call__(self, example: Example, rng: np.random.Generator, twin: Example | None = None) -> list[View]:
         assert example.mask is not None
         views = super().__call__(example, rng)
+        if self.clip_side is None:
+            return views
         for view in views:
             box, label = pure_window(np.ascontiguousarray(example.mask), self.clip_side, rng)
             label = MIXED if label == 1 and example.kind in PASTED_EDITS else label

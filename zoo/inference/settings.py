@@ -1,5 +1,6 @@
 """How one detector runs: its precision, its batches, and its tuned copy."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +14,7 @@ from .packed import can_pack
 from .tuned_copy import tuned_copy
 
 PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16}
+_MOST_SHAPES, _SEEN_BEFORE_COMPILING = 4, 2
 
 
 @dataclass
@@ -22,6 +24,10 @@ class Inference:
     """Windows in one forward pass; by default what suits the device."""
     compiled: bool | None = None
     """Whether to use `torch.compile`. None leaves it to a training run's length."""
+    most_pixels: int | None = None
+    """What a batch may hold, once a larger one has run out of memory."""
+    _full_batches: Counter[Any] = field(default_factory=Counter, repr=False)
+    _compiled_shapes: set[Any] = field(default_factory=set, repr=False)
     _copies: dict[Any, nn.Module] = field(default_factory=dict, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -44,6 +50,13 @@ class Inference:
         for module in network.modules():
             if isinstance(module, Tunable):
                 module.prepare_to_compile()
+
+    def compiles(self, shape: tuple[int, ...]) -> bool:
+        """Asked of each full batch. Every shape is compiled anew, so only a few that keep coming are."""
+        self._full_batches[shape] += 1
+        if self._full_batches[shape] > _SEEN_BEFORE_COMPILING and len(self._compiled_shapes) < _MOST_SHAPES:
+            self._compiled_shapes.add(shape)
+        return bool(self.compiled) and shape in self._compiled_shapes
 
     def tuned(self, network: nn.Module, device: torch.device, packs: bool) -> nn.Module:
         with torch.inference_mode(False), torch.no_grad():

@@ -3,8 +3,9 @@
 import cv2
 import numpy as np
 
-from ...images.resizing import rescale
-from ..painting import add_grain, sharpen, smooth_field, to_bytes
+from ...images.resizing import rescale, resized
+from ..forger import pick
+from ..painting import add_grain, greyed, sharpen, smooth_field, to_bytes
 
 
 def _levels(pixels: np.ndarray, black: float, white: float, gamma: float = 1) -> np.ndarray:
@@ -14,17 +15,13 @@ def _levels(pixels: np.ndarray, black: float, white: float, gamma: float = 1) ->
     return cv2.LUT(pixels, to_bytes(255 * curve))
 
 
-def _grey(pixels: np.ndarray) -> np.ndarray:
-    return cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
-
-
 def _tinted(pixels: np.ndarray, depth: float, rng: np.random.Generator) -> np.ndarray:
     return cv2.transform(pixels, np.diag(1 - depth * rng.random(3)))
 
 
 def scan(pixels: np.ndarray, scale: float, rng: np.random.Generator) -> np.ndarray:
     toned = _levels(rescale(pixels, scale), rng.uniform(-30, 60), rng.uniform(0.92, 1.12), rng.uniform(0.8, 1.8))
-    toned = _grey(toned) if rng.random() < 0.4 else _tinted(toned, rng.choice([0, 0.06, 0.2]), rng)
+    toned = greyed(toned) if rng.random() < 0.4 else _tinted(toned, rng.choice([0, 0.06, 0.2]), rng)
     return sharpen(add_grain(toned, rng.uniform(0.5, 4), rng) if rng.random() < 0.6 else toned, rng.uniform(-0.6, 0.8))
 
 
@@ -32,13 +29,14 @@ def phone_photo(pixels: np.ndarray, scale: float, rng: np.random.Generator) -> n
     pixels = rescale(pixels, scale)
     tilt = np.eye(3) + rng.normal(0, [[0.02, 0.02, 0], [0.02, 0.02, 0], [6e-5, 6e-5, 0]])
     tilted = cv2.warpPerspective(pixels, tilt, pixels.shape[1::-1], borderMode=cv2.BORDER_REFLECT)
-    light = rng.uniform(0.7, 1) * (1 - rng.uniform(0.05, 0.3) * smooth_field(pixels.shape, 3, rng))
-    lit = add_grain(_tinted(tilted, 0.15, rng) * light[..., None].astype(np.float32), rng.uniform(1, 6), rng)
-    return sharpen(cv2.GaussianBlur(lit, (0, 0), rng.uniform(0.4, 1.1)), rng.uniform(0, 1.2), 1.5)
+    light = rng.uniform(0.5, 1) * (1 - rng.uniform(0.05, 0.3) * smooth_field(pixels.shape, 3, rng))
+    shaded = cv2.multiply(_tinted(tilted, 0.15, rng), cv2.merge([light.astype(np.float32)] * 3), dtype=cv2.CV_8U)
+    lit = add_grain(shaded, rng.uniform(1, 6), rng)
+    return sharpen(cv2.GaussianBlur(lit, (0, 0), rng.uniform(0.4, pick(rng, (1, 1.8)))), rng.uniform(0, 1.2), 1.5)
 
 
 def screenshot(pixels: np.ndarray, scale: float, rng: np.random.Generator) -> np.ndarray:
-    flat = _levels(_grey(rescale(pixels, scale)), rng.uniform(30, 90), rng.uniform(0.8, 0.9))
+    flat = _levels(greyed(rescale(pixels, scale)), rng.uniform(30, 90), rng.uniform(0.8, 0.9))
     return _tinted(flat, rng.choice([0, 0, 0.08, 0.25]), rng)
 
 
@@ -53,4 +51,10 @@ def fax(pixels: np.ndarray, scale: float, rng: np.random.Generator) -> np.ndarra
     return cv2.cvtColor(rescale(bilevel, scale) if reduced else bilevel, cv2.COLOR_GRAY2RGB)
 
 
-LOOKS = (scan, scan, phone_photo, screenshot, fax)
+def copy(pixels: np.ndarray, scale: float, rng: np.random.Generator) -> np.ndarray:
+    """The same file at another size, perhaps squeezed along one side."""
+    scales = scale * np.array([1, 1 if rng.random() < 0.7 else rng.uniform(0.7, 1.4)])
+    return resized(pixels, tuple(np.ceil(scales * pixels.shape[:2]).astype(int).tolist()), cv2.INTER_CUBIC)
+
+
+LOOKS = (scan, scan, phone_photo, phone_photo, screenshot, fax, copy, copy)

@@ -1,11 +1,13 @@
 """Typing new characters to match those on a page."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
 import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
 from ...images.page import cut
-from ..forger import pick
 from ..painting import smooth_field, to_bytes
 from . import text
 
@@ -15,14 +17,17 @@ _FONTS_TRIED = 2
 def colours(patch: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     """The ink's colour, the paper's colour and the paper's grain."""
     flat = patch.reshape(-1, 3)
+    flat = flat[:: len(flat) // 1500 + 1]
     ranked = flat[np.argsort(flat[:, 1], kind="stable")].astype(np.float32)
     paper = ranked[len(ranked) // 2 :]
     return ranked[: len(ranked) // 14 + 1].mean(0), paper[len(paper) // 2], float(paper[:, 1].std())
 
 
-def _glyphs(words: str, height: int, width: int, hinted: bool, rng: np.random.Generator) -> np.ndarray:
+def _glyphs(hand: text.Hand, height: int, width: int, hinted: bool, rng: np.random.Generator) -> np.ndarray:
     """(height, width) coverage. Hinted letters are drawn at their final size, as a simple editor draws them."""
-    face = text.font(pick(rng, text.FONTS), max(int(height * (1.35 if hinted else rng.uniform(1.5, 2.6))), 6))
+    words = hand.entry(max(1, round(width / height / rng.uniform(0.6, 0.85))))
+    size = (1.35 if words.isascii() else 1.05) if hinted else rng.uniform(1.5, 2.6)
+    face = text.font(hand.face, max(int(height * size), 6))
     left, top, right, bottom = map(int, face.getbbox(words))
     drawn = Image.new("L", (max(right - left, 1), max(bottom - top, 1)))
     ImageDraw.Draw(drawn).text((-left, -top), words, 255, face)
@@ -31,14 +36,17 @@ def _glyphs(words: str, height: int, width: int, hinted: bool, rng: np.random.Ge
     return cv2.resize(np.asarray(drawn), (width, height), interpolation=cv2.INTER_AREA) / np.float32(255)
 
 
-def type_over(paper: np.ndarray, model: np.ndarray, margin: int, rng: np.random.Generator) -> np.ndarray:
+def type_over(
+    paper: np.ndarray, model: np.ndarray, margin: int, rng: np.random.Generator, fonts: Sequence[Path]
+) -> np.ndarray:
     """Type on `paper` in the size, weight, ink and blur of the characters in `model`, carefully or not."""
     height, width = max(paper.shape[0] - 2 * margin, 4), max(paper.shape[1] - 2 * margin, 3)
-    words = text.any_word(rng, max(1, round(width / height / rng.uniform(0.6, 0.85))))
     ink, blank, _ = colours(model)
     weight = ((blank[1] - model[..., 1]) / max(blank[1] - ink[1], 1)).clip(0, 1).sum() / (height * width)
     careful = rng.random() < 0.6
-    tried = [_glyphs(words, height, width, not careful, rng) for _ in range(_FONTS_TRIED)]
+    tried = [
+        _glyphs(text.Hand(rng, fonts), height, width, not careful, rng) for _ in range(_FONTS_TRIED if careful else 1)
+    ]
     glyphs = min(tried, key=lambda found: abs(found.mean() - weight))
     alpha = cut(glyphs, (-margin, -margin, paper.shape[1] - margin, paper.shape[0] - margin))
     if careful:

@@ -1,13 +1,18 @@
 """Editing one region of a photograph."""
 
+import functools
+from pathlib import Path
+
 import cv2
 import numpy as np
 
-from ...images.page import cut
+from ...common.files import read_bytes
+from ...images.decoding import opened
+from ...images.page import Box, cut
 from ...images.resizing import rescale
 from ..forger import Donor, Edit, Forger, around, pick
 from ..history import History
-from ..painting import add_grain, blend, resynthesise, seamless, sharpen
+from ..painting import add_grain, blend, greyed, resynthesise, seamless, sharpen
 from . import regions
 
 PASTED_EDITS = ("splice", "copy-move")
@@ -58,25 +63,68 @@ def _paste(patch: np.ndarray, source: np.ndarray, rng: np.random.Generator) -> t
     return seamless(patch, content, region) if rng.random() < 0.15 else content, region
 
 
+@functools.lru_cache(4096)
+def _cut_out(path: Path) -> np.ndarray:
+    with opened(read_bytes(path), path) as image:
+        image.thumbnail((512, 512))
+        return np.array(image.convert("RGBA"))
+
+
+def _place_object(pixels: np.ndarray, cut_out: np.ndarray, rng: np.random.Generator) -> Edit | None:
+    """Scaled, turned a little, and toned more or less like its new surroundings."""
+    share = np.exp(rng.uniform(np.log(0.15), np.log(0.85)))
+    scale = min(share / max(np.divide(cut_out.shape[:2], pixels.shape[:2])), 1.8)
+    piece = rescale(cv2.flip(cut_out, 1) if rng.random() < 0.5 else cut_out, scale)
+    height, width = piece.shape[:2]
+    if rng.random() < 0.25:
+        piece = cv2.warpAffine(
+            piece, cv2.getRotationMatrix2D((width / 2, height / 2), rng.normal(0, 12), 1), (width, height)
+        )
+    top, left = rng.integers(np.subtract(pixels.shape[:2], (height, width)) + 1).tolist()
+    box, region = (left, top, left + width, top + height), np.pad(piece[1:-1, 1:-1, 3] > 127, 1)
+    if region.sum() < 64:
+        return None
+    patch, content = np.ascontiguousarray(cut(pixels, box)), np.ascontiguousarray(piece[..., :3])
+    if rng.random() < 0.5:
+        here, own = np.add(cv2.mean(patch)[:3], 8), np.add(cv2.mean(content, region.view(np.uint8))[:3], 8)
+        content = cv2.transform(content, np.diag((here / own) ** rng.uniform(0.1, 0.6)))
+    content = sharpen(content, rng.uniform(-0.8, 0.4)) if rng.random() < 0.3 else content
+    return _laid_over(pixels, box, content, region, pick(rng, (0, 1.5, 1.5, 2.5, 4)))
+
+
+def _laid_over(pixels: np.ndarray, box: Box, content: np.ndarray, region: np.ndarray, feather: float) -> Edit | None:
+    edited, mask, patch = pixels.copy(), np.zeros(pixels.shape[:2], bool), cut(pixels, box)
+    cut(edited, box)[:], cut(mask, box)[:] = blend(patch, content, region, feather), region
+    return None if np.array_equal(cut(edited, box), patch) else (edited, mask)
+
+
 class PhotoForger(Forger):
     edits = ("splice", "copy-move", "removal", "resynthesis", "regeneration")
     slow_edits = ("regeneration",)
     needs = "at least 64 pixels a side"
+    asset_suffixes = frozenset({".png", ".webp"})
+
+    def quick_edit(self, rng: np.random.Generator) -> str:
+        return pick(rng, ("splice", "splice", *self.quick_edits))
 
     def excerpt(self, pixels: np.ndarray, side: int, rng: np.random.Generator, vary: bool) -> np.ndarray:
-        scale = max(rng.uniform(0.55, 1.1), min(side / 2 / min(pixels.shape[:2]), 1)) if vary else 1
+        scale = max(rng.uniform(0.6, 1.3), min(side / 2 / min(pixels.shape[:2]), 1)) if vary else 1
         part = around(pixels, rng.integers(pixels.shape[:2]).tolist(), round(side / scale))
         if not vary:
             return part
         tinted = cv2.transform(rescale(part, scale), np.diag(rng.uniform(0.85, 1.12) * rng.uniform(0.95, 1.05, 3)))
+        if rng.random() < 0.06:
+            tinted = greyed(tinted)
         return sharpen(cv2.flip(tinted, 1) if rng.random() < 0.5 else tinted, rng.uniform(-0.4, 0.6))
 
     def edit(self, pixels: np.ndarray, kind: str, rng: np.random.Generator, donor: Donor) -> Edit | None:
         if min(pixels.shape[:2]) < 64:
             return None
+        if kind == "splice" and self.assets and rng.random() < 0.8:
+            return _place_object(pixels, _cut_out(pick(rng, self.assets)), rng)
         pasted = kind in PASTED_EDITS
         largest = _LARGEST_REGENERATED if kind == "regeneration" else max(pixels.shape)
-        box = regions.place(pixels.shape, (0.15, 0.8) if pasted else (0.25, 1), largest, rng)
+        box = regions.place(pixels.shape, (0.12, 0.7) if pasted else (0.15, 0.9), largest, rng)
         patch = np.ascontiguousarray(cut(pixels, box))
         if pasted:
             content, region = _paste(patch, History.draw(rng).received(donor()) if kind == "splice" else pixels, rng)
@@ -90,6 +138,4 @@ class PhotoForger(Forger):
                 content = _remove(patch, region, pixels, rng)
             else:
                 content = resynthesise(patch, rng.uniform(1.2, 3), rng)
-        edited, mask = pixels.copy(), np.zeros(pixels.shape[:2], bool)
-        cut(edited, box)[:], cut(mask, box)[:] = blend(patch, content, region, pick(rng, (0, 0, 2, 5))), region
-        return None if np.array_equal(cut(edited, box), patch) else (edited, mask)
+        return _laid_over(pixels, box, content, region, pick(rng, (0, 0, 2, 5)))
