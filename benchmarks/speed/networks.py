@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from ...datamodules import ForgeryDataModule, read_page
 from ...datamodules.common.hardware import best_autocast, best_device
 from ...datamodules.training.sampling import collate
 from ...zoo.detector import Batch, Detector
+from ...zoo.diffnet import DiffNet
 from ...zoo.diffnet.checkpoints import PUBLISHED_SIZE
 from ...zoo.inference.compiling import can_compile
 from ...zoo.layers import Normalise
@@ -108,20 +110,22 @@ def training(folder: Path) -> Iterator[Timing]:
 
 
 def cuda(folder: Path) -> Iterator[Timing]:
-    """The published DiffNet at 768x768, eager and compiled."""
-    if best_device().type != "cuda":
+    """The published DiffNet at 768x768, eager and compiled. A rehearsal on a CPU takes a tiny one."""
+    on_gpu = best_device().type == "cuda"
+    if not on_gpu and not os.environ.get("REHEARSE"):
         return
     torch.backends.cudnn.benchmark = True
-    pages = [read_page(page_file(folder, 768, 768))] * 64
+    options, side, count = (PUBLISHED_SIZE, 768, 64) if on_gpu else (DiffNet.test_options, 128, 2)
+    pages, name = [read_page(page_file(folder, side, side))] * count, f"{'Published' if on_gpu else 'Tiny'} DiffNet"
+    detector = untrained("diffnet", **options | {"window": side, "crop": side})
+    plain = _plain(detector)
     for compiled in (False, True) if can_compile(best_device()) else (False,):
         mode = "compiled" if compiled else "eager"
-        detector = untrained("diffnet", **PUBLISHED_SIZE, window=768, crop=768)
-        plain = _plain(detector)
         if compiled:
             detector.inference.use_compiler(detector.network)
         ours, theirs = race(*(functools.partial(one.detect_many, pages) for one in (detector, plain)))
-        yield Timing(
-            f"Published DiffNet, 64 of 768x768, {mode}", ours, "plain eager", theirs, f"{64 / ours:.0f} images/s"
-        )
-        ours, theirs = _training(folder, detector, 4, compiled)
-        yield Timing(f"Published DiffNet, step of 4 at 768x768, {mode}", ours, "plain eager", theirs)
+        work = f"{name}, {count} of {side}x{side}, {mode}"
+        yield Timing(work, ours, "plain eager float32", theirs, f"{count / ours:.0f} images/s")
+        learner = untrained("diffnet", **options | {"window": side, "crop": side})
+        ours, theirs = _training(folder, learner, 4, compiled)
+        yield Timing(f"{name}, step of 4 at {side}x{side}, {mode}", ours, "plain eager float32", theirs)

@@ -15,11 +15,13 @@ import torch
 from forgeryzoo import zoo
 from forgeryzoo.benchmarks.metrics import pixels
 from forgeryzoo.datamodules import UserError
+from forgeryzoo.datamodules.common.errors import HubError
 from forgeryzoo.datamodules.images.jpeg import compress
 from forgeryzoo.zoo.diffnet import DiffNet
 from forgeryzoo.zoo.inference import compiling
 from forgeryzoo.zoo.inference.batching import exact_precision, run_batched
 from forgeryzoo.zoo.inference.settings import Inference
+from forgeryzoo.zoo.registry import shipped_names
 from helpers import box_mask, picture
 from stored_outputs import STORED, gap
 
@@ -165,10 +167,14 @@ def test_scoring_on_a_device_is_exact():
     np.testing.assert_equal(pixels.curve(heatmap, box_mask(), torch.device(DEVICE)), pixels.curve(heatmap, box_mask()))
 
 
-@pytest.mark.parametrize("name", ["diffnet", "hdff", "docdet"])
+@pytest.mark.downloads
+@pytest.mark.parametrize("name", shipped_names())
 def test_shipped_weights_give_their_stored_outputs_in_batches(name):
-    """Trained weights, since an untrained DiffNet ignores its DCT branch. These need no download."""
-    detector, stored = zoo.load(name, device=DEVICE, precision="float32"), STORED / "shipped" / f"{name}.npz"
+    """Trained weights, since an untrained DiffNet ignores its DCT branch."""
+    try:
+        detector, stored = zoo.load(name, device=DEVICE, precision="float32"), STORED / "shipped" / f"{name}.npz"
+    except HubError:
+        pytest.skip("its backbone is not cached, and there is no network")
     detector.inference.batch_size = 3
     assert gap(detector, stored) < 5e-3
     assert gap(detector.ready(DEVICE), stored, np.mean) < 0.03
