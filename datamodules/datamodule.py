@@ -79,8 +79,7 @@ class ForgeryDataModule(LightningDataModule):
         if min(batch_size, steps_per_epoch, validation_pages) < 1:
             raise UserError("data.batch_size, data.steps_per_epoch and data.validation_pages must be at least 1")
         self.batch_size, self.steps_per_epoch, self.validation_pages = (batch_size, steps_per_epoch, validation_pages)
-        forger: Any = forge and choose("data.forge", forge, FORGERS)
-        self.forging = Forging(forger.with_assets(assets) if assets else forger, variety) if forge else None
+        self.forging = Forging(choose("data.forge", forge, FORGERS).with_assets(assets), variety) if forge else None
         self.forge_share, self.workers, self.cache_mb = forge_share, workers, cache_mb
         self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
         self._opened: list[Manifest] = []

@@ -1,7 +1,6 @@
 """The base of every detector."""
 
 import dataclasses
-import functools
 import inspect
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -24,23 +23,25 @@ from ..datamodules.manifests.samples import Example
 from ..datamodules.training.views import Views
 from ..datamodules.training.whole_pages import CalibrationPages
 from .inference.batching import Arrays, run_batched
+from .inference.compiling import compiled_or_plain
 from .inference.settings import Inference
 from .obstacles import find_obstacle
 from .prediction import Prediction
 from .registry import entries, name_of
+from .training.averaging import store_average
 from .training.calibration import calibrate_threshold
+from .training.divergence import StopOnDivergence
 from .training.finishing import Finishing
 from .training.optimiser import Optimiser
+from .training.output_checks import checked_step
 from .training.schedule import Schedule, timers
 from .training.scores import Scores
 from .weights.folder import Card, tensors_digest, weights_files
-from .weights.state import own_state, with_borrowed
+from .weights.state import claim_unfrozen, own_state, with_borrowed
 
 Batch = dict[str, Tensor]
 Step = tuple[dict[str, Tensor], Tensor]
 """Named losses, already weighted, and the logits: one per pixel for a map, else one per view."""
-
-_compiled = functools.cache(lambda losses: torch.compile(losses, dynamic=False))
 
 
 class Detector(LightningModule):
@@ -79,6 +80,10 @@ class Detector(LightningModule):
         self.register_buffer("progress", torch.zeros(()), persistent=False)
         self.adapted: list[str] = []
         """Backbones with adapters that last only for this training run."""
+        self.claimed: set[str] = set()
+        """Borrowed tensors that have been unfrozen or loaded, and so are saved after all."""
+        self._checked = False
+        self._compiled_losses: Callable[..., Step] | None = None
 
     # What a subclass states
 
@@ -94,7 +99,8 @@ class Detector(LightningModule):
 
     def obstacle(self, page: Page, found: Prediction) -> str | None:
         """Why the page cannot be judged, if that is so."""
-        return found.obstacle or find_obstacle(page, found, self.subject)
+        # The class's subject holds only for weights that state their purpose: a user may have trained on anything.
+        return found.obstacle or find_obstacle(page, found, self.subject if self.card.about.get("purpose") else None)
 
     def initialise(self) -> None:
         """Load pretrained starting weights. Called before training from scratch, so loading needs no download."""
@@ -104,7 +110,7 @@ class Detector(LightningModule):
         return [(self, 1)]
 
     def borrowed(self) -> set[str]:
-        """Keys of frozen tensors that the constructor fetches. They are left out of what is saved."""
+        """Keys of frozen tensors that the constructor fetches. They are not saved while they stay frozen."""
         return set()
 
     def prepare_to_finetune(self) -> int:
@@ -179,6 +185,10 @@ class Detector(LightningModule):
     def setup(self, stage: str) -> None:
         if stage == "fit":
             self.views(augment=True)  # refuses a training-free detector before any work is done
+            if self._trainer and self.trainer.precision in ("16-true", "bf16-true", "64-true"):
+                raise UserError(
+                    f"weights must stay float32; set the precision to bf16-mixed, not {self.trainer.precision}"
+                )
             if not self.has_weights:
                 self.initialise()
                 self.has_weights = True
@@ -187,24 +197,39 @@ class Detector(LightningModule):
                 if isinstance(module, nn.BatchNorm2d) and module.affine and not module.weight.requires_grad:
                     module.eval()  # or a frozen layer's statistics would drift
 
+    def teardown(self, stage: str) -> None:
+        self._compiled_losses = None  # it cannot be pickled
+
     def configure_callbacks(self) -> Sequence[Callback]:
         """A timer without a limit keeps the training time across resumes."""
-        return [Schedule(), Finishing(), *([] if timers(self.trainer) else [Timer(verbose=False)])]
+        return [Schedule(), StopOnDivergence(), Finishing(), *([] if timers(self.trainer) else [Timer(verbose=False)])]
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return Optimiser(self.stages(), self.learning_rate, self.weight_decay, self.muon)
 
+    def _checked_losses(self, batch: Batch) -> Step:
+        return checked_step(self.losses, self.network, batch, type(self).__name__)
+
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
-        losses, _ = _compiled(type(self).losses)(self, batch) if self.inference.compiled else self.losses(batch)
+        if not self._checked:
+            (losses, _), self._checked = self._checked_losses(batch), True
+        elif self.inference.compiled:
+            self._compiled_losses = self._compiled_losses or compiled_or_plain(type(self).losses, self.inference)
+            losses, _ = self._compiled_losses(self, batch)
+        else:
+            losses, _ = self.losses(batch)
         total = torch.stack(list(losses.values())).sum()
         if self._trainer:
-            self.log_dict({f"train/{name}": loss for name, loss in losses.items()})
+            self.log_dict({f"train/{name}": loss for name, loss in losses.items() if name != "loss"})
             self.log("train/loss", total, prog_bar=True)
         return total
 
+    def on_train_epoch_end(self) -> None:
+        claim_unfrozen(self)
+
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
         if batch:
-            losses, logits = self.losses(batch)
+            losses, logits = self.losses(batch) if self._checked else self._checked_losses(batch)
             self.scores.add_views(torch.stack(list(losses.values())).sum(), logits, batch)
 
     def on_validation_epoch_end(self) -> None:
@@ -223,7 +248,10 @@ class Detector(LightningModule):
         self.log_dict(self.scores.taken(self.trainer.strategy, **names))
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        store_average(self.trainer, checkpoint)
         checkpoint["state_dict"] = own_state(self, checkpoint["state_dict"])
+        checkpoint["card"] = dataclasses.asdict(self.card)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["state_dict"] = with_borrowed(self, checkpoint["state_dict"])
+        self.card = Card(**checkpoint["card"]) if "card" in checkpoint else self.card

@@ -112,7 +112,7 @@ def finetune(
     *,
     minutes: float = 10,
     steps: int | None = None,
-    train: str = "all",
+    train: str | None = None,
     kind: str | None = None,
     learning_rate: float | None = None,
     batch_size: int | None = None,

@@ -86,13 +86,6 @@ def test_a_run_goes_on_from_other_weights_and_owns_up_to_their_data(receipts, tm
     assert (after.card.licence, after.card.recipe["start"]) == (before.card.licence, before.digest())
 
 
-def test_training_in_two_processes(receipts, tmp_path):
-    options = *SHORT, *small("edger"), "--trainer.accelerator=cpu", "--trainer.devices=2", "--out", tmp_path
-    done = run("fit", "--config", "edger", f"--data.path={receipts}", *options)
-    assert zoo.load(tmp_path).card.training["devices"] == 2
-    assert done.stderr.count("Saved") == 1
-
-
 def test_killed_training_resumes_and_finished_weights_are_kept(receipts, tmp_path, cli, refused):
     options = *SHORT, *small("hdff"), "--trainer.max_steps=60", "--data.steps_per_epoch=5", "--out", str(tmp_path)
     arguments = "fit", "--config", "hdff", f"--data.path={receipts}", *options

@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 import segmentation_models_pytorch as smp
+import torch
 from torch import Tensor, nn
 
 from ...datamodules.common.errors import UserError
@@ -38,6 +39,9 @@ class Segmenter(Localiser):
         super().__init__(**options)
         self.encoder, self.decoder, self.pretrained = encoder, decoder, pretrained
         self.network = SegmenterNetwork(self._model(None))
+        if decoder.lower() == "pan":  # it halves maps of stride 16 three more times
+            self.smallest_side = 128
+            self.check_sides(self.crop, self.window)
 
     def _model(self, weights: str | None) -> nn.Module:
         try:
@@ -49,3 +53,17 @@ class Segmenter(Localiser):
         if self.pretrained:
             with fetching(self.encoder):
                 self.network.model.load_state_dict(self._model("imagenet").state_dict())
+
+    def setup(self, stage: str) -> None:
+        if stage == "fit":
+            self._freeze_unused()
+        super().setup(stage)
+
+    @torch.enable_grad()
+    def _freeze_unused(self) -> None:
+        """Encoders keep layers that a decoder never reads, such as EfficientNet's head, and DDP refuses those."""
+        blank = torch.zeros(1, self.crop, self.crop, 3, dtype=torch.uint8, device=self.device)
+        learning = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
+        gradients = torch.autograd.grad(self.network.eval()(blank).sum(), learning, allow_unused=True)
+        for parameter, gradient in zip(learning, gradients, strict=True):
+            parameter.requires_grad_(gradient is not None)

@@ -37,19 +37,19 @@ def _adaptable(layer: nn.Module) -> bool:
     return type(layer) is nn.Linear or (type(layer) is nn.Conv2d and layer.groups == 1)
 
 
-def restrict_training(detector: Any, mode: str) -> None:
-    """`head` freezes the backbones. `lora` also gives them adapters, which are merged when training ends.
+def restrict_training(detector: Any, mode: str | None) -> None:
+    """`all` unfreezes the backbones and `head` freezes them. `lora` gives them adapters, merged when training ends.
 
-    A backbone that has adapters of its own keeps them, and `lora` trains those.
+    A backbone that has adapters of its own keeps them, and `lora` trains those. None changes nothing.
     """
-    if mode not in MODES:
+    if mode not in (None, *MODES):
         raise unknown("--train", mode, MODES)
-    if mode != "all" and not detector.backbones:
+    if mode in ("head", "lora") and not detector.backbones:
         raise UserError(f"{type(detector).__name__} names no backbone to freeze; use --train all")
-    for name in detector.backbones if mode != "all" else ():
+    for name in detector.backbones if mode else ():
         backbone = detector.network.get_submodule(name)
-        if mode == "head":
-            backbone.requires_grad_(False)
+        if mode != "lora":
+            backbone.requires_grad_(mode == "all")
         elif not any(".lora_" in key for key in backbone.state_dict()):
             layers = [re.escape(path) for path, layer in backbone.named_modules() if _adaptable(layer)]
             add_lora(backbone, "|".join(layers), _RANK, 2 * _RANK)

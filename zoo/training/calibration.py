@@ -9,6 +9,7 @@ import numpy as np
 
 from ...datamodules.common.progress import log, track
 from ...datamodules.training.whole_pages import CalibrationPages
+from .divergence import diverged
 
 FALSE_ALARM_RATE = 0.05
 OFFSETS = np.arange(6, -6.1, -0.125)  # so that their thresholds rise
@@ -69,8 +70,13 @@ def shifted(probabilities: np.ndarray, offset: float) -> np.ndarray:
 
 def calibrate_threshold(detector: Any, pages: CalibrationPages) -> None:
     """Set the card's threshold for 5% false alarms on pages like the authentic ones among these."""
-    if scores := [detector.detect(e.page).score for e in track(pages.examples(forged=False), "Calibrating")]:
+    found = (detector.detect(example.page) for example in track(pages.examples(forged=False), "Calibrating"))
+    if scores := [one.score for one in found if not one.obstacle]:  # no threshold flags the others
+        if any(map(math.isnan, scores)):
+            raise diverged("the scores of validation pages are not numbers")
         detector.card.threshold = false_alarm_threshold(scores, len(pages.groups(with_forged=False)))
         detector.card.calibration = {"false_alarm_rate": FALSE_ALARM_RATE, "authentic_pages": len(scores)}
     else:
-        log.warning("no authentic validation pages, so the threshold stays at %.3g", detector.card.threshold)
+        log.warning(
+            "no authentic validation page could be judged, so the threshold stays at %.3g", detector.card.threshold
+        )

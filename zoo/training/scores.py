@@ -26,6 +26,8 @@ class Scores(nn.Module):
 
     def add_page(self, found: Prediction, truth: Example) -> None:
         device = self.loss.device
+        if found.obstacle:  # nothing is flagged on a page that cannot be judged
+            found = Prediction(0.0, None if found.heatmap is None else 0 * found.heatmap)
         self.image_auc.update(*(torch.tensor([value], device=device) for value in (found.score, int(truth.forged))))
         if not truth.forged:
             self.false_alarm_rate.update(float(found.forged))
