@@ -109,12 +109,12 @@ def squared(page: Page, pixel_width: float, pixel_height: float) -> Page:
 def page_of(image: Image.Image, name: PathLike, orientation: int | None = None, data: bytes | None = None) -> Page:
     _check_size(image, name)
     # Viewers heed the resolution of a TIFF, and ignore that of other formats. Loading drops its orientation.
-    tags = dict(getattr(image, "tag_v2", {}))
+    tags = getattr(image, "tag_v2", {})
+    across, down = (float(tags.get(tag, 0)) for tag in (ExifTags.Base.XResolution, ExifTags.Base.YResolution))
+    turned = tags.get(ExifTags.Base.Orientation) in range(5, 9)
     image.load()
     pixels, table = _rgb(image, name), luma_table(image)
     page = Page.from_stored(pixels, orientation or orientation_of(image), table, None if table is None else data)
-    across, down = (float(tags.get(tag, 0)) for tag in (ExifTags.Base.XResolution, ExifTags.Base.YResolution))
-    turned = tags.get(ExifTags.Base.Orientation) in range(5, 9)
     return squared(page, across, down) if turned else squared(page, down, across)
 
 

@@ -26,8 +26,8 @@ def metadata_notes(page: Page) -> list[str]:
     if page.origin is None:
         return []
     places: dict[str, str] = {}
-    with suppress(FileError):  # damaged metadata says nothing
-        for place, value in (_pdf_programs if page.from_pdf else _image_programs)(page.origin.data):
+    with suppress(FileError, UnicodeDecodeError):  # damaged metadata says nothing
+        for place, value in _programs(page, page.origin.data):
             name = " ".join("".join(letter if letter.isprintable() else " " for letter in value[:100]).split())
             if _EDITORS.search(name):
                 places.setdefault(name, place)
@@ -35,6 +35,13 @@ def metadata_notes(page: Page) -> list[str]:
         f"The file's {place} names the editor “{name}”. Honest files pass through editors too."
         for name, place in list(places.items())[:3]
     ]
+
+
+def _programs(page: Page, data: bytes) -> Iterator[tuple[str, str]]:
+    if page.from_pdf:
+        yield from _pdf_programs(data)
+    if picture := page.bare.jpeg if page.from_pdf else data:  # a scan inside a PDF keeps its own metadata
+        yield from _image_programs(picture)
 
 
 def _xmp_programs(packet: bytes | str) -> Iterator[tuple[str, str]]:
@@ -55,10 +62,8 @@ def _image_programs(data: bytes) -> Iterator[tuple[str, str]]:
             yield "PNG text" if image.format == "PNG" else "comment", text.removeprefix("Created with ")
 
 
-def _pdf_programs(data: bytes) -> Iterator[tuple[str, str]]:
+def _pdf_programs(data: bytes) -> list[tuple[str, str]]:
     from .pdf.drawing import opened as opened_pdf
 
-    with opened_pdf(data, "") as document, suppress(UnicodeDecodeError):
-        found = [(f"PDF {key.lower()} field", document.get_metadata_value(key)) for key in ("Producer", "Creator")]
-        yield from found
-    yield from _xmp_programs(data)  # PDFs keep their XMP uncompressed, so that it can be found in this way
+    with opened_pdf(data, "") as document:
+        return [(f"PDF {key.lower()} field", document.get_metadata_value(key)) for key in ("Producer", "Creator")]

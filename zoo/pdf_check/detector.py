@@ -26,6 +26,7 @@ def check_pdf(page: Page) -> Prediction:
     heatmap, origin = np.zeros(page.shape, np.float32), page.origin
     if origin is None or origin.to_pixels is None:
         return Prediction(0.0, heatmap, obstacle="This check reads only PDF files, and this page is not from one.")
+    frame = Frame(origin.to_pixels, page.shape)
     with opened(origin.data, "the PDF") as document:
         sheet = Sheet(document[origin.number - 1])
         remarks = list(
@@ -33,13 +34,13 @@ def check_pdf(page: Page) -> Prediction:
                 covered_text(sheet),
                 overprinted_text(sheet),
                 odd_fonts(sheet),
-                covered_scan(sheet, page, origin.to_pixels),
+                covered_scan(sheet, page.bare, frame),
                 revised_content(sheet, document, origin.data, origin.number - 1),
                 _unexamined_pictures(sheet),
             )
         )
     clues = sorted(dict.fromkeys(one for one in remarks if isinstance(one, Clue)), key=lambda clue: -clue.score)
-    findings = [_finding(clue, Frame(origin.to_pixels, page.shape)) for clue in clues[:MAX_REGIONS]]
+    findings = [_finding(clue, frame) for clue in clues[:MAX_REGIONS]]
     for finding in reversed(findings):
         left, top, right, bottom = finding.box
         heatmap[top:bottom, left:right] = finding.score

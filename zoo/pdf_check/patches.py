@@ -1,42 +1,56 @@
 """A box or a patch of picture that hides some of a scan's writing."""
 
+import itertools
 from collections.abc import Iterator
 
 import cv2
 import numpy as np
 
 from ...datamodules.images.page import Page
-from ...datamodules.images.pdf.geometry import Rect
-from .sheet import Clue, Note, Sheet
-from .words import quoted, text_of
+from ...datamodules.images.pdf.drawing import TEXT
+from ...datamodules.images.pdf.geometry import Frame, Rect
+from .sheet import Clue, Sheet
+from .words import in_place_of, quoted, text_of
 
 _LETTER_HEIGHTS = 3, 40  # points, on a page of the width of A4
 _A4_WIDTH = 595
+_MOST_PLACES = 200
 
 
-def covered_scan(sheet: Sheet, page: Page, to_pixels: np.ndarray) -> Iterator[Clue | Note]:
-    if page.beneath is None:
+def covered_scan(sheet: Sheet, scan: Page, frame: Frame) -> Iterator[Clue]:
+    if not sheet.scan or not sheet.covers:
         return
-    to_page = np.linalg.inv(to_pixels)
-    for box in erased_writing(page.beneath.pixels, page.pixels):
-        place = box.moved(to_page)
-        words = [word for word in sheet.words if max(word.rect.share_in(place), place.share_in(word.rect)) > 0.15]
-        if new := text_of(words) or " ".join(one.text for one in sheet.typed_over(place)):
-            sentence = f"Writing in the scan is covered, and {quoted(new)} is written in its place."
+    # New text would fill in much of what the box has erased.
+    covered = sheet.drawing.render(frame, (item for item in sheet.drawing.items if item.kind == TEXT))
+    to_page, drawn = np.linalg.inv(frame.to_pixels), min(image.order for image in sheet.scan)
+    for box, letter in itertools.islice(erased_writing(scan.pixels, covered), _MOST_PLACES):
+        place, size = box.moved(to_page), 1.4 * letter * np.linalg.norm(to_page[:2, 1])
+        if not (cover := sheet.cover_of(place, drawn)):
+            continue
+        later = [word for word in sheet.words if word.order > cover.order and word.size < 2.5 * size]
+        read = text_of(in_place_of(place, sheet.ocr_words))
+        old = (
+            f"Writing in the scan, which the file's text layer reads as {quoted(read)},"
+            if read
+            else "Writing in the scan"
+        )
+        if new := text_of(in_place_of(place, later)) or sheet.text_typed_over(place):
+            sentence = f"{old} is covered, and {quoted(new)} is written in its place."
             yield Clue("covered-text", sentence, place, 0.95)
-        else:
-            yield Clue("covered-text", "Writing in the scan is covered by something laid over it.", place, 0.7)
+        elif cover.fits(size) or not cover.is_picture:
+            yield Clue("covered-text", f"{old} is covered by something laid over it.", place, 0.7)
 
 
-def erased_writing(before: np.ndarray, after: np.ndarray) -> Iterator[Rect]:
-    """Where marks of the shape of letters have turned into paper. A signature or stamp only adds ink."""
+def erased_writing(before: np.ndarray, after: np.ndarray) -> Iterator[tuple[Rect, float]]:
+    """Where marks of the shape of letters have turned into paper, with their size. A stamp only adds ink."""
     old, new = (cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) for pixels in (before, after))
     point = min(old.shape) / _A4_WIDTH
     low, high = (side * point for side in _LETTER_HEIGHTS)
     reach = max(round(6 * point), 3)
     # Ink is darker than the paper around it, so a white box on grey paper erases nothing.
-    ink = cv2.morphologyEx(old, cv2.MORPH_BLACKHAT, np.ones((reach, reach), np.uint8)) > 50
-    erased = ink & (cv2.subtract(new, old) > 50)
+    paper = cv2.morphologyEx(old, cv2.MORPH_CLOSE, np.ones((reach, reach), np.uint8))
+    ink = cv2.subtract(paper, old) > 50
+    erased = ink & (cv2.subtract(paper, new) < 25)
     if not erased.any():
         return
     _, marks, stats, _ = cv2.connectedComponentsWithStats(ink.view(np.uint8))
@@ -44,6 +58,8 @@ def erased_writing(before: np.ndarray, after: np.ndarray) -> Iterator[Rect]:
     sides = stats[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]]
     letters = (share > 0.25) & (sides.max(1) >= low) & (sides.min(1) >= low / 3) & (sides.min(1) <= high)
     letters[0] = False
-    joined = cv2.dilate((letters[marks] & erased).view(np.uint8), np.ones((reach // 2 | 1, 2 * reach | 1), np.uint8))
+    joined = cv2.dilate((letters[marks] & erased).view(np.uint8), np.ones((reach | 1, 2 * reach | 1), np.uint8))
     for left, top, width, height, _ in cv2.connectedComponentsWithStats(joined)[2][1:].tolist():
-        yield Rect(left + reach / 2, top, left + width - reach / 2, top + height)
+        inside = np.unique(marks[top : top + height, left : left + width])
+        size = float(np.median(sides[inside[letters[inside]], 1]))
+        yield Rect(left + reach / 2, top + reach / 4, left + width - reach / 2, top + height - reach / 4), size

@@ -1,5 +1,6 @@
 """Many programs save by appending, which leaves every earlier version of a PDF in the file."""
 
+import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -35,6 +36,8 @@ def revised_content(sheet: Sheet, document: pdfium.PdfDocument, data: bytes, ind
                 old = max(candidates, key=lambda candidate: _likeness(candidate, sheet))
                 if _likeness(old, sheet) >= 0.5:
                     yield from _changed_text(old, sheet)
+                elif old.words and len(earlier) == len(document):
+                    yield "An earlier version in this file has another page in the place of this one."
                 yield from _changed_scan(old, sheet)
 
 
@@ -62,7 +65,7 @@ def _changed_text(old: Sheet, new: Sheet) -> Iterator[Clue]:
     gone = [word for word in gone if any(map(str.isalnum, word.text)) and (word.text in lost or not moved)]
     for phrase in phrases(gone):
         before, place = text_of(phrase), around(word.rect for word in phrase)
-        now = in_place_of(phrase, added)
+        now = in_place_of(place, added)
         after, figures = text_of(now), any(word.is_number for word in phrase)
         if "".join(before.split()) == "".join(after.split()) or (before in after and not figures):
             continue  # spaced anew, or a blank filled in right after its label
@@ -86,7 +89,7 @@ def _changed_scan(old: Sheet, new: Sheet) -> Iterator[Clue]:
         sheet.drawing.render(sheet.frame, set(sheet.drawing.items).difference(sheet.scan), annotations=False)
         for sheet in (old, new)
     )
-    boxes = list(erased_writing(before, after))
+    boxes = [box for box, _ in itertools.islice(erased_writing(before, after), 6)]
     # A scan that was straightened, cleaned or scanned anew changes all over.
     if len(boxes) <= 5 and sum(box.area for box in boxes) < 0.03 * new.frame.rect.area:
         for box in boxes:

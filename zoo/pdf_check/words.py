@@ -2,8 +2,10 @@
 
 import ctypes
 import functools
+import itertools
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -12,11 +14,12 @@ import numpy as np
 import pypdfium2.raw as pdfium_c
 from scipy.spatial import KDTree
 
-from ...datamodules.images.pdf.drawing import TEXT, Drawing, Item, outputs
+from ...datamodules.images.pdf.drawing import TEXT, Drawing, Item, left_out, outputs
 from ...datamodules.images.pdf.geometry import Rect, affine, around
 
 _AMOUNT = re.compile(r"\D{0,4}\d[\d.,'\u2019]*[.,]\d\d\D{0,4}|[(-]?[$€£¥₹]\d[\d.,]*\)?|\d[\d.,]*[€£¥₹円元]")
 _LONGEST_QUOTE = 80
+_MOST_LAYERS = 4
 _TURNS = [affine(cos, -sin, sin, cos, 0, 0) for cos, sin in ((1, 0), (0, 1), (-1, 0), (0, -1))]
 
 
@@ -68,7 +71,21 @@ def address(pointer: object) -> int | None:
     return ctypes.cast(pointer, ctypes.c_void_p).value  # type: ignore[arg-type]
 
 
-def _pieces(drawing: Drawing, items: Iterable[Item]) -> Iterator[list[Glyph]]:
+def _layers(drawing: Drawing, items: Iterable[Item]) -> Iterable[list[Item]]:
+    """Texts that lie on each other are read apart, because PDFium drops a letter that repeats one in its place."""
+    frame, layers = drawing.frame(36), defaultdict(list)
+    depths = np.zeros(frame.shape, np.uint8)
+    for item in sorted((item for item in items if item.kind == TEXT), key=lambda item: item.order):
+        x0, y0, x1, y1 = item.rect
+        inset = 0.4 * min(x1 - x0, y1 - y0)
+        under = depths[frame.window(Rect(x0 + inset, y0 + inset, x1 - inset, y1 - inset))]
+        depth = min(int(under.max()), _MOST_LAYERS - 1)
+        under[:] = depth + 1
+        layers[depth].append(item)
+    return layers.values()
+
+
+def _pieces(drawing: Drawing, items: list[Item]) -> Iterator[list[Glyph]]:
     """Runs of letters from one item. Slanting text, such as a watermark, and rules made of underscores are left out."""
     upright: dict[int | None, tuple[Item, int, float]] = {}
     for item in items:
@@ -76,7 +93,8 @@ def _pieces(drawing: Drawing, items: Iterable[Item]) -> Iterator[list[Glyph]]:
         if abs(turns - round(turns)) < 0.05 and (size := item.font_size):
             upright[address(item.handle.raw)] = item, round(turns) % 4, size
     piece: list[Glyph] = []
-    with closing(drawing.page.get_textpage()) as text:
+    others = {*drawing.items, *drawing.unseen}.difference(items)
+    with left_out(others), closing(drawing.page.get_textpage()) as text:
         for index in range(text.count_chars()):
             letter = chr(min(pdfium_c.FPDFText_GetUnicode(text, index), 0x10FFFF))
             found = upright.get(address(pdfium_c.FPDFText_GetTextObject(text, index)))
@@ -115,11 +133,9 @@ def _lines[T](parts: Iterable[tuple[Glyph, T]]) -> Iterator[list[T]]:
     return ([part for _, part in sorted(line, key=lambda pair: pair[0].start)] for line in lines)
 
 
-def read_words(drawing: Drawing, without: Iterable[Item] = ()) -> list[Word]:
+def read_words(drawing: Drawing, items: Iterable[Item]) -> list[Word]:
     """In reading order. Pieces are joined by where they lie, since an edit is drawn long after its neighbours."""
-    left_out = set(without)
-    items = [item for item in drawing.items if item.kind == TEXT and item not in left_out]
-    pieces = [(piece[0], piece) for piece in _pieces(drawing, items) if piece] if items else []
+    pieces = [(piece[0], piece) for layer in _layers(drawing, items) for piece in _pieces(drawing, layer) if piece]
     words: list[list[Glyph]] = []
     for line in _lines(pieces):
         begun = len(words)
@@ -158,13 +174,14 @@ def collisions(words: list[Word]) -> list[tuple[Glyph, Glyph]]:
     return [(first, second) for first, second in pairs if first.item.order < second.item.order]
 
 
-def in_place_of(phrase: list[Word], others: Iterable[Word]) -> list[Word]:
-    place = around(word.rect for word in phrase)
+def in_place_of(place: Rect, others: Iterable[Word]) -> list[Word]:
     return [word for word in others if max(word.rect.share_in(place), place.share_in(word.rect)) > 0.15]
 
 
-def text_of(words: Iterable[Word]) -> str:
-    return " ".join(word.text for word in words)
+def text_of(words: list[Word]) -> str:
+    """A word that is printed twice to look bold counts once."""
+    repeats = {b for a, b in itertools.pairwise(words) if a.text == b.text and a.rect.share_in(b.rect) > 0.5}
+    return " ".join(word.text for word in words if word not in repeats)
 
 
 def quoted(text: str) -> str:

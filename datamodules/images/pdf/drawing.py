@@ -2,7 +2,6 @@
 
 import ctypes
 import math
-import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -24,15 +23,20 @@ _UNSEEN_ANNOTATIONS = (pdfium_c.FPDF_ANNOT_LINK, pdfium_c.FPDF_ANNOT_POPUP)
 _UNSEEN_FLAGS = pdfium_c.FPDF_ANNOT_FLAG_HIDDEN | pdfium_c.FPDF_ANNOT_FLAG_NOVIEW
 
 _lock = threading.RLock()  # PDFium is not thread-safe, even across documents
-if hasattr(os, "register_at_fork"):  # or a loader's worker could start with the lock held for ever
-    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock._at_fork_reinit)  # type: ignore[attr-defined]
+
+
+class _Document(pdfium.PdfDocument):
+    def get_formtype(self) -> int:
+        """Merging files often loses their list of fields, and viewers draw the fields all the same."""
+        return int(pdfium_c.FORMTYPE_ACRO_FORM)
 
 
 @contextmanager
 def opened(data: bytes, name: str) -> Iterator[pdfium.PdfDocument]:
     try:
-        with _lock, closing(pdfium.PdfDocument(data)) as document:
+        with _lock, closing(_Document(data)) as document:
             document.init_forms()
+            pdfium_c.FPDF_RemoveFormFieldHighlight(document.formenv)
             yield document
     except pdfium.PdfiumError as error:
         if getattr(error, "err_code", None) in (pdfium_c.FPDF_ERR_PASSWORD, pdfium_c.FPDF_ERR_SECURITY):
@@ -80,6 +84,16 @@ class Annotation:
     text: str
 
 
+@contextmanager
+def left_out(items: Iterable[Item]) -> Iterator[None]:
+    handles = [item.handle for item in items]
+    for handle in handles:
+        pdfium_c.FPDFPageObj_SetIsActive(handle, False)
+    yield
+    for handle in handles:
+        pdfium_c.FPDFPageObj_SetIsActive(handle, True)
+
+
 def _is_unseen(handle: pdfium.PdfObject) -> bool:
     """OCR layers are text that is not painted, or is painted wholly transparent."""
     if handle.type != TEXT:
@@ -108,18 +122,20 @@ class Drawing:
         self.to_screen = affine(1, 0, 0, 1, -turned.x0, -turned.y0) @ turn
         """To points from the top left corner of the page as it is shown."""
         self.items: list[Item] = []
+        self.unseen: list[Item] = []
+        """The text of an OCR layer."""
         self._collect(None, np.eye(3), self.rect)
         self.annotations = list(self._annotations())
 
     def _collect(self, form: pdfium.PdfObject | None, outer: np.ndarray, visible: Rect) -> None:
         for handle in self.page.get_objects(max_depth=1, form=form):
-            if _is_unseen(handle) or not (local := _clipped(handle)).area:
+            if not (local := _clipped(handle)).area:
                 continue
             rect = (local if form is None else local.moved(outer)) & visible
             if rect.area and handle.type == pdfium_c.FPDF_PAGEOBJ_FORM:
                 self._collect(handle, outer @ affine(*handle.get_matrix().get()), rect)
             elif rect.area:
-                self.items.append(Item(handle, len(self.items), rect, outer))
+                (self.unseen if _is_unseen(handle) else self.items).append(Item(handle, len(self.items), rect, outer))
 
     def _annotations(self) -> Iterator[Annotation]:
         for index in range(pdfium_c.FPDFPage_GetAnnotCount(self.page)):
@@ -151,15 +167,15 @@ class Drawing:
 
     def _paint(self, frame: Frame, without: Iterable[Item], annotations: bool, ground: int) -> np.ndarray:
         height, width = frame.shape
-        canvas, without = np.full((height, width, 4), ground, np.uint8), list(without)
+        canvas = np.full((height, width, 4), ground, np.uint8)
         layout = pdfium_c.FPDFBitmap_BGRx if ground else pdfium_c.FPDFBitmap_BGRA
         bitmap = pdfium_c.FPDFBitmap_CreateEx(width, height, layout, canvas.ctypes.data, 4 * width)
         matrix = pdfium_c.FS_MATRIX(*six(frame.to_pixels @ np.linalg.inv(self.to_screen)))
-        for item in without:
-            pdfium_c.FPDFPageObj_SetIsActive(item.handle, False)
         clip, flags = pdfium_c.FS_RECTF(0, 0, width, height), pdfium_c.FPDF_ANNOT * annotations
-        pdfium_c.FPDF_RenderPageBitmapWithMatrix(bitmap, self.page, matrix, clip, flags)
-        for item in without:
-            pdfium_c.FPDFPageObj_SetIsActive(item.handle, True)
+        with left_out(without):
+            pdfium_c.FPDF_RenderPageBitmapWithMatrix(bitmap, self.page, matrix, clip, flags)
+        if annotations and self.annotations:  # form fields are drawn apart, and only into a whole rectangle
+            left, top, right, bottom = self.rect.moved(frame.to_pixels).rounded()
+            pdfium_c.FPDF_FFLDraw(self.page.formenv, bitmap, self.page, left, top, right - left, bottom - top, 0, flags)
         pdfium_c.FPDFBitmap_Destroy(bitmap)
         return canvas
