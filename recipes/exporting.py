@@ -8,8 +8,21 @@ from ..datamodules.common.errors import FileError, UserError
 from ..datamodules.common.files import PathLike
 from ..zoo import load
 from ..zoo.detector import Detector
+from ..zoo.weights.loading import split_options
 
 _ON_THE_CARD = ("pixel_f1", "pixel_auc", "image_auc", "image_accuracy", "false_alarm_rate")
+
+
+def _score(result: dict[str, Any]) -> dict[str, Any]:
+    figures = {name: result["metrics"][name] for name in _ON_THE_CARD if result["metrics"][name]["value"] is not None}
+    return {
+        **{key: result["split"][key] for key in ("data", "fingerprint", "synthetic", "forged", "authentic")},
+        **{key: result.get(key) for key in ("role", "seen_in_training")},
+        "split": result["split"]["name"],
+        "protocol": result["protocol"]["name"],
+        "metrics": {name: figure["value"] for name, figure in figures.items()},
+        "intervals": {name: [figure["low"], figure["high"]] for name, figure in figures.items()},
+    }
 
 
 def _scores(detector: Detector, places: Sequence[PathLike]) -> list[dict[str, Any]]:
@@ -18,15 +31,7 @@ def _scores(detector: Detector, places: Sequence[PathLike]) -> list[dict[str, An
     from ..benchmarks.metrics.result_file import read_result
 
     results, digest = map(read_result, result_files(places)), detector.digest()
-    scores = [
-        {
-            **{key: result["split"][key] for key in ("data", "fingerprint", "synthetic")},
-            "protocol": result["protocol"]["name"],
-            "metrics": {m: v for m in _ON_THE_CARD if (v := result["metrics"][m]["value"]) is not None},
-        }
-        for result in results
-        if result["weights"]["digest"] == digest
-    ]
+    scores = [_score(result) for result in results if result["weights"]["digest"] == digest]
     if not scores:
         raise FileError(places[0], "holds no result of these weights; benchmark this very model first")
     return scores
@@ -41,7 +46,7 @@ def export(
     results: Sequence[PathLike] = (),
     public: bool = False,
 ) -> str:
-    """Write to `FILE.onnx`, `hf:OWNER/REPO` or a new folder, and say what was done.
+    """Write to `FILE.onnx`, `hf:OWNER/REPO` or a folder, and say what was done.
 
     `half` stores matrices and kernels as float16. The scores in `results` go on the card.
     """
@@ -58,7 +63,6 @@ def export(
     if results:
         detector.card.about["scores"] = _scores(detector, results)
     if str(out).startswith("hf:"):
-        push(detector, str(out).removeprefix("hf:"), half, public)
-    else:
-        write_folder(detector, out, half)
+        return f"Wrote hf:{push(detector, str(out).removeprefix('hf:'), half, public)}"
+    write_folder(detector, out, half, inputs=list(Path(split_options(model)[0]).glob("*")))
     return f"Wrote {out}"

@@ -32,13 +32,18 @@ def add_commands(add: Add) -> None:
     finetune.add_argument("model", metavar="MODEL", help=MODEL)
     finetune.add_argument("data", metavar="DATA", help=f"{DATA}; or a folder of authentic images")
     finetune.add_argument("--out", required=True, metavar="DIR")
-    finetune.add_argument("--minutes", type=float, metavar="N", help="of training, at most")
+    finetune.add_argument(
+        "--minutes", type=float, metavar="N", help="of training, at most; the rest adds a quarter, or a minute (10)"
+    )
     finetune.add_argument("--steps", type=positive, metavar="N", help="of training, at most")
-    finetune.add_argument("--train", choices=("all", "head", "lora"), help="which weights may change")
+    finetune.add_argument(
+        "--train", choices=("all", "head", "lora"), help="which weights may change (those that the model trains)"
+    )
     finetune.add_argument("--kind", choices=KINDS, help="forge the authentic images as these (if need be)")
     finetune.add_argument("--learning-rate", type=float, metavar="R", help="(what suits the model)")
     finetune.add_argument("--batch-size", type=positive, metavar="N", help="(what suits the model)")
     add_splitting(finetune)
+    finetune.add_argument("--wandb", nargs="?", const="forgeryzoo", metavar="PROJECT")
 
     fit = add("fit", "Train from a recipe", run_fit)
     fit.epilog = "Other options override the recipe: --data.path DATA, --model.crop 256, --trainer.devices 2."

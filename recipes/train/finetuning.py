@@ -1,34 +1,36 @@
 """`finetune`: from a model and a user's data to new weights, and whether they are better."""
 
 import math
-import shutil
+import time
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from lightning import Trainer, seed_everything
 from lightning.pytorch.callbacks import EarlyStopping
 
 from ...benchmarks import benchmark, rank
 from ...benchmarks.leaderboards.ranking import Board
-from ...benchmarks.leaderboards.tables import heading
-from ...benchmarks.metrics.formulas import LOWER_IS_BETTER
 from ...datamodules import ForgeryDataModule, Manifest, audit_data, forge_data, split_data
 from ...datamodules.common.errors import FileError, UserError
-from ...datamodules.common.files import PathLike, write_file
+from ...datamodules.common.files import PathLike
 from ...datamodules.common.progress import log
 from ...datamodules.layouts import open_pictures
-from ...datamodules.manifests.samples import Sample
+from ...datamodules.training.whole_pages import spread_over_groups
 from ...zoo import load
 from ...zoo.detector import Detector
 from ...zoo.localiser import Localiser
 from ...zoo.training.adapters import restrict_training
-from ...zoo.training.calibration import FALSE_ALARM_RATE
-from .curves import training_curves
+from .clock import Clock, seconds_per_page
+from .curves import Curves
 from .runs import Run, process_as_it_was, trainer_defaults
+from .verdict import verdict_of
 
-_VALIDATIONS, _PATIENCE = 8, 4
-_FEWEST_TEST_FORGERIES = 40
+_USUAL_MINUTES, _VALIDATIONS, _PATIENCE = 10, 8, 4
+_TEST_FORGERIES = 40
+"""How many are made, if the test split has none and time allows."""
 
 
 @dataclass(frozen=True)
@@ -39,25 +41,11 @@ class Finetuned:
 
     @property
     def verdict(self) -> str:
-        rates = {row.name: row.value("false_alarm_rate") or 0.0 for row in self.board.rows}
-        if rates["after"] <= max(rates["before"], 2 * FALSE_ALARM_RATE):
-            return self._change()
-        alarms = f"False alarms rose from {rates['before']:.0%} to {rates['after']:.0%}"
-        return f"{self._change()} {alarms}; more authentic images would set a better threshold."
-
-    def _change(self) -> str:
-        rows, metric = {row.name: row for row in self.board.rows}, self.board.metric
-        before, after = (rows[name].value(metric) or 0.0 for name in ("before", "after"))
-        change = f"{heading(metric)} went from {before:.3f} to {after:.3f}"
-        if round(before, 3) == round(after, 3):
-            return f"The model did not change on held-out data: {change}."
-        unsure = "" if rows["before"].rank != rows["after"].rank else ", though on so few images it may be chance"
-        if (after < before) == (metric in LOWER_IS_BETTER):
-            return f"The model got better: {change}{unsure}."
-        return f"The model got WORSE: {change}{unsure}. Keep the one that you started from."
+        return verdict_of(self.board)
 
 
-def _audit(split: Manifest, model: PathLike, detector: Detector, out: Path) -> None:
+def _record_split(split: Manifest, model: PathLike, detector: Detector, out: Path) -> None:
+    split.save(out / "split.jsonl")
     audit = audit_data(split, trained_on={str(model): detector.card.sources}, out=out / "audit.json")
     for check, findings in audit.findings.items():
         if findings:
@@ -67,40 +55,48 @@ def _audit(split: Manifest, model: PathLike, detector: Detector, out: Path) -> N
             log.warning("audit: %s", shortcut)
 
 
-def _forger_needed(training: list[Sample], detector: Detector) -> str | None:
-    """What to forge as, if the data has no forgeries that this detector can learn from."""
+def _usual_kind(detector: Detector) -> str | None:
+    return ((detector.card.recipe or {}).get("data") or {}).get("forge") or detector.subject
+
+
+def _forger_needed(split: Manifest, detector: Detector) -> str | None:
+    """What to forge as, if training or validation has no forgeries that this detector can use."""
     needs_mask = detector.views(augment=False).needs_mask
-    if any(sample.forged and (sample.localised or not needs_mask) for sample in training):
+    usable = {sample.split for sample in split.samples if sample.forged and (sample.localised or not needs_mask)}
+    if {"train", "val"} <= usable:
         return None
-    kind = ((detector.card.recipe or {}).get("data") or {}).get("forge") or detector.subject
-    if kind is None:
-        raise UserError("the data has no forgeries to learn from; say what to forge with --kind")
-    cause = "have no masks, so they serve only for testing" if any(s.forged for s in training) else "are missing"
+    cause = "have no masks, so they serve only for testing" if any(s.forged for s in split.samples) else "are missing"
+    cause = "are too few for every split" if usable else cause
+    if (kind := _usual_kind(detector)) is None:
+        raise UserError(f"forgeries {cause}; say what to forge with --kind")
     log.info("Forgeries %s; training forges the authentic images as %s (--kind changes that)", cause, kind)
     return kind
 
 
-def _held_out(split: Manifest, kind: str | None, out: Path, seed: int) -> Manifest:
-    test = split.select("test")
-    if kind is None or any(sample.forged for sample in test.samples):
-        return split
-    shutil.rmtree(out / "held-out", ignore_errors=True)  # from a run that was cut short
-    variants = math.ceil(_FEWEST_TEST_FORGERIES / len(test))
+def _held_out(split: Manifest, kind: str | None, most: int, out: Path, seed: int) -> Manifest:
+    """The test split, with at most so many images of each label, and with made forgeries if it has none."""
+    test, rng = split.select("test"), np.random.default_rng(seed)
+    forged, authentic = (spread_over_groups([s for s in test.samples if s.forged == f], rng) for f in (True, False))
+    if (count := len(forged[:most] + authentic[:most])) < len(test):
+        log.info("There is time to compare on %d of the %d test images; `benchmark` can score all", count, len(test))
+        test = replace(test, samples=sorted(forged[:most] + authentic[:most], key=lambda sample: sample.id))
+    if forged or kind is None:
+        return test
+    variants = min(math.ceil(_TEST_FORGERIES / count), most // count)
     return forge_data(test, kind, out / "held-out", variants=variants, quick=True, seed=seed)
 
 
-def _trainer(run: Run, minutes: float, steps: int | None) -> Trainer:
-    budget = timedelta(minutes=minutes)
+def _trainer(run: Run, seconds: float | None, steps: int | None, curves: Curves) -> Trainer:
     stopping = EarlyStopping("val/loss", patience=_PATIENCE, check_on_train_epoch_end=False)
     return Trainer(
         **trainer_defaults(),
         devices=1,
-        max_time=budget,
+        max_time=timedelta(seconds=seconds) if seconds else None,
         max_steps=steps or -1,
-        val_check_interval=max(steps // _VALIDATIONS, 1) if steps else budget / _VALIDATIONS,
+        val_check_interval=max(steps // _VALIDATIONS, 1) if steps else timedelta(seconds=(seconds or 0) / _VALIDATIONS),
         check_val_every_n_epoch=None,
-        logger=run.logger(),
-        callbacks=[*run.callbacks(), stopping],
+        logger=run.loggers(),
+        callbacks=[*run.callbacks(), stopping, curves],
     )
 
 
@@ -110,7 +106,7 @@ def finetune(
     data: PathLike | Manifest,
     out: PathLike,
     *,
-    minutes: float = 10,
+    minutes: float | None = None,
     steps: int | None = None,
     train: str | None = None,
     kind: str | None = None,
@@ -119,44 +115,60 @@ def finetune(
     group_by: str | None = None,
     resplit: bool = False,
     seed: int = 0,
+    wandb: str | None = None,
 ) -> Finetuned:
     """Split, audit, train, recalibrate, and compare with `model` on held-out data. The same call resumes.
 
     `train` is `all`, `head` or `lora`. `kind` forges the authentic images as documents, photos or faces.
-    Training ends after `minutes` or `steps`, or sooner if validation stops improving.
+    Training ends after `minutes` (ten, unless `steps` are given) or `steps`, or sooner if validation stops
+    improving. The rest adds a quarter of the minutes, or one minute if that is longer.
     """
-    out = Path(out)
-    run = Run(out)
-    run.refuse_if_finished()
-    if out.exists() and not run.checkpoints.exists() and any(out.iterdir()):
-        raise FileError(out, "is not empty; choose a new folder")
-    if not 0 < minutes < math.inf or not 0 < (learning_rate or 1) < math.inf:
+    out, minutes = Path(out), _USUAL_MINUTES if minutes is None and not steps else minutes
+    if not all(0 < value < math.inf for value in (minutes, learning_rate) if value is not None):
         raise UserError("--minutes and --learning-rate must be above 0")
+    clock, run = Clock(minutes) if minutes else None, Run(out, "finetune", wandb)
+    run.claim(whole=True)
     seed_everything(seed, verbose=False)
     detector = load(model)
     detector.views(augment=False)  # refuses a training-free detector
     start = detector.digest()
     restrict_training(detector, train)
     usual_batch_size = detector.prepare_to_finetune()
-    detector.learning_rate = learning_rate or detector.learning_rate
-    detector.warmup = 0.05
+    detector.learning_rate, detector.warmup = learning_rate or detector.learning_rate, 0.05
 
     split = split_data(open_pictures(data, refuse_labels=True), group_by=group_by, resplit=resplit, seed=seed)
-    kind = kind or _forger_needed(split.select("train").samples, detector)
-    options = {"batch_size": batch_size or usual_batch_size, "forge": kind, "variety": 0.1, "seed": seed}
+    if not isinstance(data, Manifest) and out.resolve().is_relative_to(Path(data).resolve()):
+        raise FileError(out, "lies inside the data, which it would add to; choose another --out")
+    options: dict[str, Any] = {"batch_size": batch_size or usual_batch_size, "variety": 0.1, "seed": seed}
+    options["forge"] = kind or _forger_needed(split, detector)
     pages = ForgeryDataModule.of(split, steps_per_epoch=50, validation_pages=48, **options)
+    pages.calibration_seconds = clock.calibration_pass if clock else math.inf
     limits = {"minutes": minutes, "steps": steps, "train": train, "learning_rate": detector.learning_rate}
-    recipe = {"name": "finetune", "start": start, "data": options, **limits}
-    checkpoint = run.checkpoint_for(recipe, detector, pages)
-    split.save(out / "split.jsonl")
-    _audit(split, model, detector, out)
-    held_out = _held_out(split, kind, out, seed)
+    recipe = {"name": "finetune", "seed": seed, "start": start, "data": options, **limits}
+    run.begin([recipe, split.select("test").fingerprint()], detector, pages)
+    run.once("split", lambda: _record_split(split, model, detector, out))
 
-    detector.card = replace(detector.card, recipe=recipe, about={})
-    run.train(_trainer(run, minutes, steps), detector, pages, checkpoint)
-    write_file(out / "curves.png", training_curves(run.logs))
-    tuned = load(out)
-    results = benchmark(held_out, {"before": model, "after": tuned}, out=out / "results", map_cache_mb=0)
+    # The old model is scored first, which tells how long the new one will need.
+    per_page = run.once("page", lambda: seconds_per_page(detector, split.select("test").samples[0]) if clock else 0)
+    most = clock.forgeries_to_compare(per_page) if clock else len(split) + 2 * _TEST_FORGERIES
+    held_out = _held_out(split, kind or _usual_kind(detector), most, out, seed)
+    scoring: dict[str, Any] = {"out": out / "results", "examples": 3 if most >= _TEST_FORGERIES else 0}
+    started = time.monotonic()
+    before = benchmark(held_out, {"before": model}, map_cache_mb=0, **scoring)
+    seconds = run.once("training", lambda: clock and clock.training_seconds(per_page, time.monotonic() - started))
+    if minutes and seconds < 54 * minutes:
+        log.info("Reading and judging these pages leaves %.1f minutes for training", seconds / 60)
+
+    with run.tracking():
+        if not run.saved:
+            detector.card = replace(detector.card, recipe=recipe, about={})
+            run.train(_trainer(run, seconds, steps, curves := Curves()), detector, pages)
+            run.output.write("curves.png", curves.png())
+            run.save(detector)
+        tuned = load(out)
+        results = [*before, *benchmark(held_out, {"after": tuned}, map_cache_mb=0, **scoring)]
+        run.track({f"{r['model']}/{name}": figure["value"] for r in results for name, figure in r["metrics"].items()})
+    run.finish()
     # A classifier's map only shows where it looked.
     by_image = not isinstance(tuned, Localiser) and results[0]["metrics"]["image_auc"]["value"] is not None
     return Finetuned(tuned, rank(results, "image_auc" if by_image else None)[0])

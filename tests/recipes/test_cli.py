@@ -1,9 +1,10 @@
+import errno
 import json
 import os
 import shutil
 import subprocess
 import sys
-import time
+from unittest.mock import Mock
 
 import pytest
 import yaml
@@ -82,22 +83,60 @@ def test_a_run_goes_on_from_other_weights_and_owns_up_to_their_data(receipts, tm
     cli(*arguments, "diffnet", "--model.learning_rate=1e-9")
     before, after = zoo.load("diffnet"), zoo.load(tmp_path)
     assert after.network.offset.item() == pytest.approx(before.network.offset.item(), abs=1e-6) != 0
+    assert after.card.training["steps"] == before.card.training["steps"] + 2
+    assert after.card.training["minutes"] >= before.card.training["minutes"] > 0
+    assert after.card.training["data"][:-1] == before.card.training["data"]
     assert set(after.card.sources) > set(before.card.sources)
     assert (after.card.licence, after.card.recipe["start"]) == (before.card.licence, before.digest())
 
 
-def test_killed_training_resumes_and_finished_weights_are_kept(receipts, tmp_path, cli, refused):
-    options = *SHORT, *small("hdff"), "--trainer.max_steps=60", "--data.steps_per_epoch=5", "--out", str(tmp_path)
-    arguments = "fit", "--config", "hdff", f"--data.path={receipts}", *options
-    with subprocess.Popen([COMMAND, *arguments]) as process:
-        while process.poll() is None and not list(tmp_path.glob("*/last.ckpt")):
-            time.sleep(0.01)
-        process.kill()
-    assert "other settings or data" in refused(*arguments, "--model.hidden=7")
-    resumed = cli(*arguments).err
-    assert "Resuming" in resumed and "step 5 " not in resumed
-    assert zoo.load(tmp_path).card.training["steps"] == 60
-    assert "already holds trained weights" in refused(*arguments)
+def test_fit_keeps_other_weights_and_other_runs(receipts, tmp_path, cli, refused, monkeypatch):
+    arguments = "fit", "--config", "hdff", f"--data.path={receipts}", *SHORT, *small("hdff"), "--out"
+    mine = put(tmp_path / "mine" / "weights.safetensors", "mine")
+    assert "not written by this command" in refused(*arguments, mine.parent) and mine.read_text() == "mine"
+    assert "diverged" in refused(*arguments, tmp_path, "--model.learning_rate=1e30")
+    with monkeypatch.context() as patched:
+        patched.setattr("forgeryzoo.zoo.hdff.Hdff.calibrate", Mock(side_effect=OSError(errno.ENOSPC, "No space left")))
+        assert "no space left" in cli(*arguments, tmp_path, status=1).err
+    assert "other settings or data" in refused(*arguments, tmp_path, "--model.hidden=7")
+    resumed = cli(*arguments, tmp_path).err
+    assert "Resuming" in resumed and "validation" not in resumed and zoo.load(tmp_path).card.calibration
+    assert "already holds trained weights" in refused(*arguments, tmp_path)
+
+
+def test_a_script_trains_its_own_class_by_name_with_workers_and_no_guard(receipts, tmp_path):
+    script = """
+import os, sys
+from torch import nn
+from forgeryzoo import zoo
+from forgeryzoo.recipes import fit
+from forgeryzoo.zoo.localiser import Localiser
+
+os.sched_getaffinity = lambda process: range(5)
+print("started", flush=True)
+
+class Network(nn.Conv2d):
+    def forward(self, pixels):
+        return super().forward(pixels.permute(0, 3, 1, 2) / 255)[:, 0]
+
+def define():
+    @zoo.register("mine")
+    class Mine(Localiser):
+        def __init__(self, side=1, **options):
+            super().__init__(**options)
+            self.network = Network(3, 1, side, padding="same")
+
+define()
+short = [f"--data.path={sys.argv[1]}", "--data.validation_pages=1", "--data.batch_size=2", "--trainer.max_steps=2"]
+for out, config, options in (("a", "mine", ["--model.side=3", "--model.crop=64"]), ("b", "recipe.yaml", [])):
+    assert fit(config, short + options, out=out).trainer.train_dataloader.num_workers == 3
+    assert [zoo.load(out).config[key] for key in ("side", "crop")] == [3, 64]
+"""
+    put(tmp_path / "recipe.yaml", "model: {class_path: mine, init_args: {side: 3, crop: 64, learning_rate: 1e-4}}")
+    command = sys.executable, put(tmp_path / "script.py", script), receipts
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+    assert (done.returncode, done.stdout) == (0, "started\n"), done.stderr[-3000:]
+    assert json.loads((tmp_path / "a" / "card.json").read_text())["provider"] == {"script": "script.py"}
 
 
 @pytest.mark.parametrize(

@@ -47,6 +47,8 @@ def hub(tmp_path):
             reply = {"url": address, "commitUrl": f"{address}/commit/{'a' * 40}", "commitOid": "a" * 40}
             if self.path == "/api/repos/create":
                 created.extend(lines)
+            elif not self.path.startswith("/api/models/us/ours/") and "validate" not in self.path:
+                return self.answer(b"{}", 404)
             elif "/preupload/" in self.path:
                 reply = {"files": [f | {"uploadMode": "regular", "shouldIgnore": False} for f in lines[0]["files"]]}
             elif "/commit/" in self.path:
@@ -64,7 +66,7 @@ def test_weights_go_to_a_private_repository_and_come_back(weights, hub, tmp_path
     env, created = hub
     refusal = run("export", weights, "--out", "hf:us/ours", env=env | {"HF_TOKEN": "wrong"}, status=1).stderr
     assert refusal.startswith("forgeryzoo: could not push us/ours") and refusal.count("\n") == 1
-    run("export", weights, "--out", "hf:us/ours", env=env)
+    assert run("export", weights, "--out", "hf:ours", env=env).stdout == "Wrote hf:us/ours\n"
     assert [repository["visibility"] for repository in created] == ["private"]
     image = put(tmp_path / "a.png", picture())
     run("predict", "hf:us/ours", image, "--out", tmp_path, env=env)
@@ -73,13 +75,22 @@ def test_weights_go_to_a_private_repository_and_come_back(weights, hub, tmp_path
     assert missing.startswith("forgeryzoo: could not fetch us/theirs") and missing.count("\n") == 1
 
 
-def test_half_weights_are_smaller_and_predict_alike(weights, tmp_path, cli, refused):
+def test_half_weights_are_smaller_and_predict_alike(weights, tmp_path, cli):
     cli("export", weights, "--half", "--out", tmp_path / "half")
     full, half = ((folder / "weights.safetensors").stat().st_size for folder in (weights, tmp_path / "half"))
     assert half < 0.6 * full
     scores = [zoo.load(folder, precision="float32").detect(picture()).score for folder in (weights, tmp_path / "half")]
     assert scores[0] == pytest.approx(scores[1], abs=1e-3)
-    assert "already holds" in refused("export", weights, "--out", tmp_path / "half")
+
+
+def test_export_replaces_only_its_own_files(weights, tmp_path, cli, refused):
+    mine = [put(tmp_path / name, "mine") for name in ("a/README.md", "b/weights.safetensors", "c.onnx")]
+    for out in (tmp_path / "a", tmp_path / "b", tmp_path / "c.onnx"):
+        assert "not written by this command" in refused("export", "diffnet", "--out", out)
+    assert [path.read_text() for path in mine] == ["mine"] * 3 and len(list((tmp_path / "a").iterdir())) == 1
+    for _ in range(2):
+        cli("export", weights, "--out", tmp_path / "d")
+    assert "is an input" in refused("export", tmp_path / "d", "--half", "--out", tmp_path / "d")
 
 
 def test_a_card_takes_only_the_scores_of_its_own_weights(weights, tmp_path, cli, refused):
@@ -90,4 +101,7 @@ def test_a_card_takes_only_the_scores_of_its_own_weights(weights, tmp_path, cli,
     assert score["metrics"]["pixel_auc"] == results_in(results)["weights"]["metrics"]["pixel_auc"]["value"]
     readme = (tmp_path / "out" / "README.md").read_text()
     assert f"{score['metrics']['pixel_auc']:.3f}" in readme and r"&lt;img src=x> \[a\](b)" in readme
+    figure = results_in(results)["weights"]["metrics"]["pixel_auc"]
+    assert "| data | all | as published | 3 forged, 2 authentic | native |" in readme
+    assert "auc | {value:.3f} | {low:.3f} to {high:.3f} |".format(**figure) in readme
     assert "no result of these" in refused("export", "hdff.untrained", "--results", results, "--out", tmp_path / "b")

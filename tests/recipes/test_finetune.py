@@ -1,6 +1,8 @@
+import itertools
 import json
-import subprocess
 import time
+from functools import partial
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -12,9 +14,10 @@ from forgeryzoo.benchmarks import benchmark, rank
 from forgeryzoo.datamodules import open_data
 from forgeryzoo.datamodules.forge.documents.render import render_page
 from forgeryzoo.recipes import finetune
-from forgeryzoo.recipes.train import finetuning
+from forgeryzoo.recipes.train import clock, finetuning
+from forgeryzoo.zoo.prediction import Prediction
 from forgeryzoo.zoo.registry import detector_class, entries
-from helpers import COMMAND, plain_set, put
+from helpers import box_mask, plain_set, put, results_in
 
 LEARNERS = [name for name, entry in entries().items() if entry.learns]
 
@@ -76,39 +79,74 @@ def test_a_localiser_takes_image_labels_alone(tmp_path, cli):
     assert "have no masks" in printed.err and "Image AUC went from" in printed.out
 
 
-def test_a_killed_run_resumes_and_keeps_to_its_minutes(tmp_path, cli, refused):
-    data, out = plain_set(tmp_path / "data", 6, 6), tmp_path / "out"
-    arguments = list(map(str, ("finetune", tiny("hdff", tmp_path), data, "--minutes", 0.1, "--out", out)))
-    with subprocess.Popen([COMMAND, *arguments]) as process:
-        while process.poll() is None and not list(out.glob("*/last.ckpt")):
-            time.sleep(0.01)
-        process.kill()
-    assert "other settings or data" in refused(*arguments, "--train", "head")
-    assert "Resuming" in cli(*arguments).err
-    assert zoo.load(out).card.training["minutes"] == 0.1  # as clocked over both runs, to a tenth
-    assert "already holds trained weights" in refused(*arguments)
+def test_slow_pages_shrink_the_comparison_the_calibration_and_then_the_training(tmp_path, monkeypatch):
+    now, kind = [0.0], detector_class("diffnet")
+    analyse, losses = kind.analyse, kind.losses
+
+    def taking(seconds, method):
+        def slowed(detector, work):
+            now[0] += seconds(work)
+            return method(detector, work)
+
+        return slowed
+
+    def monotonic():
+        now[0] += 1e-6
+        return now[0]
+
+    monkeypatch.setattr(kind, "analyse", taking(lambda pages: 3 * sum(page.shape[0] > 64 for page in pages), analyse))
+    monkeypatch.setattr(kind, "losses", taking(lambda _: 5 * torch.is_grad_enabled(), losses))
+    start, data = tiny("diffnet", tmp_path), scans(tmp_path / "scans")
+    monkeypatch.setattr(time, "monotonic", monotonic)
+    monkeypatch.setattr(finetuning, "_PATIENCE", 99)
+    monkeypatch.setattr(finetuning, "_VALIDATIONS", 1)
+    outcome = finetune(start, data, tmp_path / "out", minutes=1, batch_size=4)
+    assert 80 < now[0] <= 120 - clock._UNCLOCKED + 5  # a step may begin just before the time is up
+    assert 0.5 <= outcome.detector.card.training["minutes"] < 1 and outcome.detector.card.calibration
 
 
-def test_training_stops_when_validation_does_not_improve(tmp_path, monkeypatch):
+def test_two_forgeries_in_twelve_pages_give_forgeries_in_every_split_and_no_verdict(tmp_path, cli, monkeypatch):
+    monkeypatch.setattr(detector_class("hdff"), "subject", "photos")
+    data, out = plain_set(tmp_path / "data", 2, 10, (96, 96)), tmp_path / "out"
+    printed = cli("finetune", tiny("hdff", tmp_path), data, "--steps", 1, "--out", out)
+    assert "Cannot tell whether the model got better" in printed.out
+    assert all(result["split"]["forged"] for result in results_in(out).values())
+    assert "too few for every split" in printed.err and zoo.load(out).card.recipe["data"]["forge"] == "photos"
+
+
+def test_training_stops_when_validation_does_not_improve_and_stays_stopped(tmp_path, monkeypatch):
     monkeypatch.setattr("torch.nn.BatchNorm2d.train", lambda layer, mode=True: torch.nn.Module.train(layer, False))
     data = plain_set(tmp_path / "data", 6, 6)
-    outcome = finetune(tiny("hdff", tmp_path), data, tmp_path / "out", steps=16, learning_rate=1e-30, batch_size=2)
+    call = partial(finetune, tiny("hdff", tmp_path), data, tmp_path / "out", steps=16, learning_rate=1e-30, batch_size=2)
+    with monkeypatch.context() as patched, pytest.raises(OSError):
+        patched.setattr(detector_class("hdff"), "calibrate", Mock(side_effect=OSError))
+        call()
+    outcome = call()
     assert outcome.detector.card.training["steps"] == 10  # the first validation, and four that are no better
 
 
 def test_the_verdict_says_which_way_it_went(tmp_path):
     data = plain_set(tmp_path / "data", 12, 2)
 
-    def verdict(before, after):
-        (board,) = rank(benchmark(data, {"before": before, "after": after}, out=tmp_path / "results"))
+    def verdict(before, after, data=data):
+        models = {"before": zoo.load("ela"), "after": zoo.load("ela")}
+        for detector, (scale, threshold) in zip(models.values(), (before, after), strict=True):
+            detector.card.threshold, detector.hparams["scale"] = threshold, scale
+            detector.obstacle = lambda *_: None
+            detector.analyse = lambda pages, scale=scale: [
+                Prediction(0.6, np.float32(scale * box_mask(page.shape, (8, 4, 24, 20)))) for page in pages
+            ]
+        (board,) = rank(benchmark(data, models, out=tmp_path / str(next(numbers)), examples=0))
         return finetuning.Finetuned(None, board).verdict
 
-    assert "got better" in verdict("all-forged", "ela")
-    assert "got WORSE" in verdict("ela", "all-forged")
-    never_alarmed = zoo.load("ela")
-    never_alarmed.card.threshold = 1
-    assert "alarms rose from 0% to 100%" in verdict(never_alarmed, "all-forged")
-    assert "did not change" in verdict("ela", "ela")
+    numbers, blind, seeing = itertools.count(), (0, 0.7), (1, 0.7)
+    assert verdict(blind, seeing).startswith("The model got better")
+    assert "got WORSE" in verdict(seeing, blind)
+    assert "did not change" in verdict(seeing, seeing)
+    assert "alarms rose from 0% to 100%" in verdict(blind, (1, 0.5))
+    assert "flagged fell from 100% to 0%" in verdict((0, 0.5), seeing)
+    assert "come from 4 unrelated pictures" in verdict(blind, seeing, plain_set(tmp_path / "few", 4, 8))
+    assert "has no forgeries" in verdict(blind, seeing, plain_set(tmp_path / "none", 0, 8))
 
 
 def test_images_that_may_be_labelled_are_not_taken_as_authentic(tmp_path, refused):
@@ -122,3 +160,4 @@ def test_images_that_may_be_labelled_are_not_taken_as_authentic(tmp_path, refuse
 def test_other_files_are_never_overwritten(tmp_path, refused):
     put(tmp_path / "out" / "split.jsonl", "mine")
     assert "not empty" in refused("finetune", "hdff.untrained", tmp_path, "--out", tmp_path / "out")
+    assert "inside the data" in refused("finetune", "hdff", scans(tmp_path / "in", 3), "--out", tmp_path / "in" / "out")

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from ...datamodules.common.errors import FileError, UserError
-from ...datamodules.common.files import PathLike, replacing
+from ...datamodules.common.files import PathLike, remove_scratch, replacing
+from ...datamodules.common.outputs import claim_file
 from ...datamodules.forge.documents.render import render_page
 from ...datamodules.images.jpeg import compress
 from ...datamodules.images.page import cut
@@ -17,6 +18,7 @@ from ..inference.tuned_copy import tuned_copy
 from ..localiser import Graph, Localiser
 
 TOLERANCE = 1e-3
+_PRODUCER = "forgeryzoo"
 _INPUTS = ("pixels", "table", "coefficients")
 
 
@@ -42,6 +44,7 @@ def _write(network: nn.Module, graph: Graph, path: Path) -> float:
         assert program is not None
         for node in program.model.graph.all_nodes():  # stack traces would publish this machine's paths
             node.metadata_props.clear()
+        program.model.producer_name = _PRODUCER
         program.save(scratch, external_data=False)
         session = onnxruntime.InferenceSession(scratch, providers=["CPUExecutionProvider"])
         outputs = session.run(None, dict(zip(_INPUTS, arrays, strict=False)))
@@ -51,6 +54,11 @@ def _write(network: nn.Module, graph: Graph, path: Path) -> float:
         if not gap <= TOLERANCE:
             raise FileError(path, f"not written: ONNX Runtime differs from PyTorch by {gap:.2g}")
     return gap
+
+
+def _is_ours(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _PRODUCER.encode() in file.read(16)  # the second field of the file
 
 
 def export_onnx(detector: Detector, out: PathLike, size: int | None = None) -> float:
@@ -65,5 +73,8 @@ def export_onnx(detector: Detector, out: PathLike, size: int | None = None) -> f
     page = compress(cut(render_page(np.random.default_rng(0)), (0, 0, size, size), 240), 75)
     window, detector.window = detector.window, size
     graphs, detector.window = detector.graphs(page), window
+    paths = {suffix: claim_file(out.with_stem(out.stem + suffix), (), _is_ours) for suffix in graphs}
     network = tuned_copy(detector.network, torch.float32).cpu()
-    return max(_write(network, graph, out.with_stem(out.stem + suffix)) for suffix, graph in graphs.items())
+    gap = max(_write(network, graph, paths[suffix]) for suffix, graph in graphs.items())
+    remove_scratch(out.parent)
+    return gap

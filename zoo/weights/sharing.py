@@ -1,27 +1,33 @@
 """Weights for others: a folder with a readable card, here or on the Hugging Face Hub."""
 
-import tempfile
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ...datamodules.common.errors import FileError
-from ...datamodules.common.files import PathLike, write_file
+from ...datamodules.common.files import PathLike
 from ...datamodules.common.hub import fetching
 from ...datamodules.common.markup import inline_text
+from ...datamodules.common.outputs import OutputFolder
 from ..detector import Detector
 from ..registry import name_of
-from .folder import CARD_FILE, WEIGHTS_FILE
 
 README_FILE = "README.md"
 
 
 def _score_rows(scores: list[dict[str, Any]]) -> Iterator[str]:
-    yield "| Test set | Forgeries | Metric | Value |\n|---|---|---|---|"
+    """Older cards state no split, counts or intervals."""
+    yield "| Data | Split | Forgeries | Images | Protocol | Metric | Value | 95% interval |\n" + "|---" * 8 + "|"
     for score in scores:
+        split = score.get("split", "not stated")
+        if score.get("role") not in (None, "test"):
+            split += f", used for {score['role']}"
+        if score.get("seen_in_training"):
+            split += f", {score['seen_in_training']} seen in training"
+        images = "{forged} forged, {authentic} authentic".format(**score) if "forged" in score else "not stated"
+        about = score["data"], split, "synthetic" if score["synthetic"] else "as published", images, score["protocol"]
         for metric, value in score["metrics"].items():
-            made = "synthetic" if score["synthetic"] else "as published"
-            yield f"| {inline_text(score['data'])} | {made} | {inline_text(metric)} | {value:.3f} |"
+            low, high = score.get("intervals", {}).get(metric, (None, None))
+            cells = *about, metric, f"{value:.3f}", "n/a" if low is None else f"{low:.3f} to {high:.3f}"
+            yield f"| {' | '.join(map(inline_text, cells))} |"
 
 
 def readable_card(detector: Detector) -> str:
@@ -33,6 +39,7 @@ def readable_card(detector: Detector) -> str:
         "Data": card.about.get("data") or ", ".join(part["name"] for part in training.get("data", ())),
         "Terms": card.licence,
         "Training": training and "{steps} steps in {minutes} minutes on {hardware}".format(**training),
+        "Seed": str(card.recipe["seed"]) if card.recipe and "seed" in card.recipe else None,
         "Where it fails": card.about.get("limits"),
     }
     lines = [f"---\nlibrary_name: forgeryzoo\ntags: [image-forensics]\n---\n\n# {name}\n"]
@@ -41,21 +48,25 @@ def readable_card(detector: Detector) -> str:
     return "\n".join(lines) + "\n"
 
 
-def write_folder(detector: Detector, folder: PathLike, half: bool = False) -> None:
-    if any(Path(folder, name).exists() for name in (CARD_FILE, WEIGHTS_FILE, README_FILE)):
-        raise FileError(folder, "already holds weights or a README; choose a new folder")
-    detector.save(folder, half)
-    write_file(Path(folder, README_FILE), readable_card(detector))
+def _files(detector: Detector, half: bool) -> dict[str, bytes]:
+    return {README_FILE: readable_card(detector).encode()} | detector.files(half)
 
 
-def push(detector: Detector, repository: str, half: bool = False, public: bool = False) -> None:
-    """Upload the three files in one commit. A repository that this creates is private unless `public`."""
+def write_folder(detector: Detector, folder: PathLike, half: bool = False, inputs: Sequence[PathLike] = ()) -> None:
+    output, files = OutputFolder(folder, "export", inputs), _files(detector, half)
+    output.check(*files)
+    for name, content in files.items():
+        output.write(name, content)
+    output.finish()
+
+
+def push(detector: Detector, repository: str, half: bool = False, public: bool = False) -> str:
+    """Upload the three files in one commit, and give the full name. A new repository is private unless `public`."""
     from huggingface_hub import CommitOperationAdd, HfApi
 
-    with tempfile.TemporaryDirectory() as folder:
-        write_folder(detector, folder, half)
-        files = [CommitOperationAdd(path.name, path) for path in sorted(Path(folder).iterdir())]
-        with fetching(repository, "push {} to", "check the name, the connection and `hf auth login`"):
-            hub = HfApi()
-            hub.create_repo(repository, private=not public, exist_ok=True)
-            hub.create_commit(repository, files, commit_message=f"Add {name_of(type(detector))} weights")
+    files = [CommitOperationAdd(name, content) for name, content in _files(detector, half).items()]
+    with fetching(repository, "push {} to", "check the name, the connection and `hf auth login`"):
+        hub = HfApi()
+        whole_name = hub.create_repo(repository, private=not public, exist_ok=True).repo_id  # with its owner
+        hub.create_commit(whole_name, files, commit_message=f"Add {name_of(type(detector))} weights")
+    return whole_name
