@@ -11,7 +11,7 @@ from forgeryzoo.recipes.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
-pytest.register_assert_rewrite("forgeryzoo.zoo.testing", "helpers")
+pytest.register_assert_rewrite("forgeryzoo.zoo.testing", "browsers", "helpers")
 
 
 @pytest.fixture(scope="session", autouse=True)
