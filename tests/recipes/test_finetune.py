@@ -117,7 +117,9 @@ def test_two_forgeries_in_twelve_pages_give_forgeries_in_every_split_and_no_verd
 def test_training_stops_when_validation_does_not_improve_and_stays_stopped(tmp_path, monkeypatch):
     monkeypatch.setattr("torch.nn.BatchNorm2d.train", lambda layer, mode=True: torch.nn.Module.train(layer, False))
     data = plain_set(tmp_path / "data", 6, 6)
-    call = partial(finetune, tiny("hdff", tmp_path), data, tmp_path / "out", steps=16, learning_rate=1e-30, batch_size=2)
+    call = partial(
+        finetune, tiny("hdff", tmp_path), data, tmp_path / "out", steps=16, learning_rate=1e-30, batch_size=2
+    )
     with monkeypatch.context() as patched, pytest.raises(OSError):
         patched.setattr(detector_class("hdff"), "calibrate", Mock(side_effect=OSError))
         call()
