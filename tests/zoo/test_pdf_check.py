@@ -120,6 +120,7 @@ HONEST = {
     "a long entry": pdf(bill() + text("Delivery to the harbour", 62, 328)),
     "a watermark": pdf(bill() + ".7 g " + text("COPY 2026", 20, 310, size=50)),
     "a bold total": pdf(bill() + text("2665.00", 100, 190, "B")),
+    "a total in a numbered font": pdf(bill() + text("2665.00", 100, 190, "T")).replace(b"Times-Roman", b"CIDFont+F12"),
     "a large total": pdf(bill() + text("2665.00", 100, 150, "T", 24)),
     "a blank filled in": pdf(
         bill() + text("Paid ________", 30, 150) + text("Paid", 30, 130, "T") + text("55.00", 60, 151, "T")

@@ -11,6 +11,8 @@ from .words import Word, quoted
 
 _SUBSET_TAG = re.compile(r"^[A-Z]{6}\+")
 _STYLE = re.compile(r"[-,_].*|(semi|demi|extra)?(bold|black|heavy|medium|light|regular|italic|oblique)|(ps)?(mt)?$| ")
+# Printer drivers number their fonts, so that a bold weight cannot be told from another family.
+_NAMELESS = re.compile(r"|CIDFont\+.*|MSTT.*|[A-Za-z]{0,3}[\d_].*")
 _MOST_ODD_AMOUNTS = 2  # a changed price changes the total too
 
 
@@ -42,7 +44,8 @@ def odd_fonts(sheet: Sheet) -> Iterator[Clue]:
             peers = [other for other in amounts if other not in words and 0.8 <= other.size / word.size <= 1.25]
             usual = Counter(font for other in [word, *peers] for font in digits[other] if _family(font) != family)
             mixed = len(own) < len(digits[word])
-            if own and own[0] and (mixed or len(peers) >= 2 * len(words)) and sheet.visible(word.glyphs):
+            named = own and not _NAMELESS.fullmatch(own[0])
+            if named and (mixed or len(peers) >= 2 * len(words)) and sheet.visible(word.glyphs):
                 subject = f"Part of the amount {quoted(word.text)}" if mixed else f"The amount {quoted(word.text)}"
                 sentence = (
                     f"{subject} is set in {quoted(own[0])}, a font that no other text on the page uses. "
