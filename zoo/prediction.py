@@ -101,3 +101,8 @@ def peak_score(heatmap: np.ndarray) -> float:
     height, width = (max(side // 8, 1) for side in heatmap.shape)
     cells = cv2.resize(heatmap[: 8 * height, : 8 * width], (width, height), interpolation=cv2.INTER_AREA)
     return min(float(cells.max()), 1.0)
+
+
+def score_of(strength: float) -> float:
+    """A score from evidence that is stated as a multiple of what chance reaches. 1 gives 0.5."""
+    return float(strength**3 / (1 + strength**3))
