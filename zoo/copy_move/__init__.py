@@ -1,0 +1,1 @@
+"""Finding what was copied within one picture. Only `detector` needs torch."""
