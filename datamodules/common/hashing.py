@@ -1,11 +1,12 @@
 """Facts about files, remembered until the file changes."""
 
 import hashlib
+import itertools
 import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import platformdirs
@@ -16,6 +17,7 @@ from .progress import tracked_map
 
 # A file written this recently could change again without its timestamps moving.
 _SETTLING_SECONDS = 2
+_FACTS_PER_COMMIT = 5000  # what a killed run loses at most
 
 
 def _connect() -> sqlite3.Connection:
@@ -60,12 +62,12 @@ def file_facts(
                 settled = time.time() - status.st_ctime > _SETTLING_SECONDS
                 missing.append((locator, key, stamp if settled else None))
         pending = [locator for locator, _, _ in missing]
-        facts.update(zip(pending, tracked_map(attempt, pending, description), strict=True))
-        with database:
-            database.executemany(
-                "INSERT OR REPLACE INTO facts VALUES (?, ?, ?, ?)",
-                ((name, k, s, facts[at]) for at, k, s in missing if s and isinstance(facts[at], bytes)),
-            )
+        computed = zip(missing, tracked_map(attempt, pending, description), strict=True)
+        for batch in itertools.batched(computed, _FACTS_PER_COMMIT):
+            facts.update((locator, fact) for (locator, _, _), fact in batch)
+            rows = [(name, key, stamp, fact) for (_, key, stamp), fact in batch if stamp and isinstance(fact, bytes)]
+            with suppress(sqlite3.Error), database:  # a full disk costs only the cache
+                database.executemany("INSERT OR REPLACE INTO facts VALUES (?, ?, ?, ?)", rows)
     return facts
 
 

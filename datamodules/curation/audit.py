@@ -3,16 +3,18 @@
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 
 from ..common.errors import FileError
-from ..common.files import PathLike, write_file
+from ..common.files import PathLike, read_json, remove_scratch, write_file
 from ..common.hashing import content_hashes
+from ..common.outputs import claim_file
 from ..images.masks import mask_fit
 from ..layouts import open_data
 from ..manifests.manifest import Manifest
-from ..manifests.samples import Problem, Sample
+from ..manifests.samples import LEFT_OUT, Problem, Sample
 from .duplicates import matches
-from .groups import families, same_content, same_key, seen_in_training
+from .groups import families, same_content, same_donor, same_key, seen_in_training
 from .shortcuts import shortcut_scores
 from .thumbnails import Thumbnail, thumbnails
 
@@ -67,7 +69,7 @@ def _mask_findings(sample: Sample, picture: Thumbnail, has_masks: bool) -> Itera
     elif note := mask_fit(picture.mask_shape, picture.shape, picture.orientation)[1]:
         yield "wrong-size masks", f"{sample.id}: {note}"
     elif 0.9 < picture.marked / (picture.shape[0] * picture.shape[1]) < 1:
-        yield "masks that look inverted", f"{sample.id}: if black means forged, set mask_rule to dark"
+        yield "masks that look inverted", f"{sample.id}: if black means forged, add @mask_rule=dark"
 
 
 def _listed(names: Sequence[str]) -> str:
@@ -88,7 +90,8 @@ def _copy_findings(samples: list[Sample], pictures: list[Thumbnail], places: lis
     for family in families(len(samples), unexpected):
         if len(family) > 1:
             yield "near duplicates", _listed([samples[i].id for i in family])
-    links = [*similar, *same_content(samples, hashes), *same_key(sample.group for sample in samples)]
+    links = [*similar, *same_content(samples, hashes), *same_donor(samples, hashes)]
+    links += same_key(sample.group for sample in samples)
     for family in families(len(samples), links):
         one_each = {places[i]: samples[i].id for i in family}
         if len(one_each) > 1:
@@ -96,11 +99,16 @@ def _copy_findings(samples: list[Sample], pictures: list[Thumbnail], places: lis
 
 
 def _shortcut(samples: Sequence[Sample]) -> Shortcut:
+    if not (scores := shortcut_scores(samples)):
+        return Shortcut(None)
     from sklearn.metrics import roc_auc_score
 
-    scores = shortcut_scores(samples)
     labels = {sample.id: sample.forged for sample in samples}
-    return Shortcut(float(roc_auc_score([labels[name] for name in scores], list(scores.values()))) if scores else None)
+    return Shortcut(float(roc_auc_score([labels[name] for name in scores], list(scores.values()))))
+
+
+def _is_an_audit(path: Path) -> bool:
+    return isinstance(stored := read_json(path), dict) and stored.keys() == {"images", "findings", "shortcuts"}
 
 
 def audit_data(
@@ -112,14 +120,18 @@ def audit_data(
     samples: list[Sample] = []
     pictures: list[Thumbnail] = []
     places: list[str] = []
-    for number, manifest in enumerate(map(open_data, data), 1):
+    manifests = list(map(open_data, data))
+    if out is not None:
+        claim_file(out, [file for manifest in manifests for file in manifest.files], _is_an_audit)
+    for number, manifest in enumerate(manifests, 1):
         name = f"{manifest.name} ({number})" if manifest.name in audit.shortcuts else manifest.name
         prefix, readable = f"{name}/" if len(data) > 1 else "", []
         audit.images += len(manifest)
-        found += [("left out by the layout", f"{prefix}{p.id}: {p.message}") for p in manifest.problems if p.skipped]
+        left = [problem for problem in manifest.problems if problem.skipped or problem.message.startswith(LEFT_OUT)]
+        found += [("left out by the layout", f"{prefix}{p.id}: {p.message.removeprefix(LEFT_OUT)}") for p in left]
         has_masks = any(sample.forged and sample.localised for sample in manifest.samples)
         for sample, picture in zip(manifest.samples, thumbnails(manifest.samples), strict=True):
-            sample = replace(sample, id=prefix + sample.id, group=prefix + sample.group)
+            sample = replace(sample, id=prefix + sample.id, group=prefix + sample.group) if prefix else sample
             if isinstance(picture, FileError):
                 found.append(("unreadable files", f"{sample.id}: {Problem.unreadable(sample, picture).message}"))
                 continue
@@ -137,4 +149,5 @@ def audit_data(
         audit.findings[check].append(finding)
     if out is not None:
         write_file(out, json.dumps(asdict(audit), indent=1))
+        remove_scratch(Path(out).parent)
     return audit

@@ -1,11 +1,16 @@
 """Which samples come from one source picture."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 
 from ..common.errors import UserError
 from ..common.hashing import content_hashes
 from ..manifests.samples import Sample
+
+Link = tuple[int, int]
+"""The indices of two samples that belong together."""
 
 
 def group_by_pattern(samples: Iterable[Sample], pattern: str) -> None:
@@ -20,7 +25,7 @@ def group_by_pattern(samples: Iterable[Sample], pattern: str) -> None:
         sample.group = found[min(expression.groups, 1)]
 
 
-def same_key(keys: Iterable[object]) -> Iterable[tuple[int, int]]:
+def same_key(keys: Iterable[object]) -> Iterable[Link]:
     """Link each index to the first with its key. None links nothing."""
     first: dict[object, int] = {}
     for index, key in enumerate(keys):
@@ -28,20 +33,46 @@ def same_key(keys: Iterable[object]) -> Iterable[tuple[int, int]]:
             yield first[key], index
 
 
-def same_content(samples: Sequence[Sample], hashes: dict[str, str]) -> list[tuple[int, int]]:
+def same_content(samples: Sequence[Sample], hashes: dict[str, str]) -> list[Link]:
     """Links between copies of one file, and between a file and what was made from it."""
     files = [hashes.get(sample.image) for sample in samples]
     return [*same_key(files), *same_key(s.origin or file for s, file in zip(samples, files, strict=True))]
 
 
-def families(count: int, links: Iterable[tuple[int, int]]) -> list[list[int]]:
-    """The connected sets of indices, each in rising order."""
-    from scipy.cluster.hierarchy import DisjointSet
+def same_donor(samples: Sequence[Sample], hashes: dict[str, str]) -> Iterable[Link]:
+    """Links between a splice and whatever else shows the picture that it was cut from."""
+    holders = {sample.origin or hashes.get(sample.image): index for index, sample in enumerate(samples)}
+    return [(holders.setdefault(s.donor, index), index) for index, s in enumerate(samples) if s.donor]
 
-    joined = DisjointSet(range(count))
-    for link in links:
-        joined.merge(*link)
-    return list(map(sorted, joined.subsets()))
+
+def families(count: int, links: Iterable[Link]) -> list[list[int]]:
+    """The connected sets of indices, each in rising order."""
+    if not (links := list(links)):
+        return [[index] for index in range(count)]
+    from scipy.sparse import coo_array, csgraph
+
+    graph = coo_array(([True] * len(links), tuple(zip(*links, strict=True))), shape=(count, count))
+    members = defaultdict(list)
+    for index, family in enumerate(csgraph.connected_components(graph, directed=False)[1].tolist()):
+        members[family].append(index)
+    return list(members.values())
+
+
+def join_groups(samples: Sequence[Sample], links: Iterable[Link]) -> None:
+    """Give linked groups the first of their names."""
+    if across := [(one, other) for one, other in links if samples[one].group != samples[other].group]:
+        for family in families(len(samples), [*across, *same_key(sample.group for sample in samples)]):
+            name = min(samples[index].group for index in family)
+            for index in family:
+                samples[index].group = name
+
+
+def with_copies_joined(samples: Sequence[Sample], everything: Sequence[Sample]) -> list[Sample]:
+    """`everything`, where the groups of those `samples` that are identical files have become one."""
+    hashes, joined = content_hashes(sample.image for sample in samples), [replace(sample) for sample in samples]
+    join_groups(joined, same_key(hashes.get(sample.image) for sample in samples))
+    names = {old.group: new.group for old, new in zip(samples, joined, strict=True) if old.group != new.group}
+    return [replace(sample, group=names[sample.group]) if sample.group in names else sample for sample in everything]
 
 
 def seen_in_training(tested: Iterable[Sample], everything: Sequence[Sample], sources: Collection[str]) -> set[str]:

@@ -9,8 +9,9 @@ import cv2
 import numpy as np
 
 from ..common.errors import FileError
-from ..common.files import PathLike, find_files, write_file
+from ..common.files import PathLike, find_files
 from ..common.hashing import digest
+from ..common.outputs import OutputFolder
 from ..common.progress import log, tracked_map
 from ..images.jpeg import encode
 from ..manifests.manifest import Manifest
@@ -19,6 +20,7 @@ from .duplicates import matches
 from .groups import families
 from .thumbnails import thumbnails
 
+POOL = "pool/"
 _LARGEST_MEAN_DIFFERENCE = 8  # grey levels; recompression at quality 50 stays below it
 
 
@@ -60,7 +62,7 @@ def recover_sources(forgeries: Sequence[Sample], pool: Sequence[Sample]) -> dict
 def add_sources(manifest: Manifest, pool: PathLike) -> Manifest:
     """Add each source found in the folder `pool` as an authentic sample, in its forgery's group and split."""
     root = Path(pool).resolve()
-    offered = [Sample(f"pool/{path.relative_to(root).as_posix()}", str(path), False) for path in find_files(root)]
+    offered = [Sample(f"{POOL}{path.relative_to(root).as_posix()}", str(path), False) for path in find_files(root)]
     if not offered:
         raise FileError(pool, "holds no images")
     forgeries = [sample for sample in manifest.samples if sample.forged]
@@ -87,7 +89,7 @@ def difference_mask(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     return cv2.morphologyEx(changed, cv2.MORPH_CLOSE, closing).view(bool)
 
 
-def derive_masks(samples: Sequence[Sample], folder: Path) -> list[Problem]:
+def derive_masks(samples: Sequence[Sample], output: OutputFolder) -> list[Problem]:
     """Give each forgery without a mask one, from the closest authentic image of its group."""
     authentic = defaultdict(list)
     for sample in samples:
@@ -100,8 +102,9 @@ def derive_masks(samples: Sequence[Sample], folder: Path) -> list[Problem]:
         mask = difference_mask(load_example(source).page.pixels, forgery.page.pixels) if source else None
         if mask is None or not mask.any():
             return Problem(sample.id, "no mask could be derived from an authentic image of the same size")
-        sample.mask = str(folder.resolve() / f"{digest(ascii(sample.id).encode())}.png")
-        write_file(sample.mask, encode(mask, None))
+        content = encode(mask, None)
+        sample.mask = str(output.write(f"{digest(ascii(sample.id).encode() + content)}.png", content))
+        sample.mask_rule, sample.frame = "bright", "upright" if forgery.page.orientation > 1 else None
         return None
 
     unmasked = [sample for sample in samples if not sample.localised]

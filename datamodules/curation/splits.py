@@ -8,15 +8,19 @@ from pathlib import Path
 import numpy as np
 
 from ..common.errors import FileError, UserError
-from ..common.files import PathLike
+from ..common.files import PathLike, remove_scratch
 from ..common.hashing import content_hashes, digest
+from ..common.outputs import OutputFolder, claim_file, written_by
 from ..common.progress import log
 from ..layouts import open_data
-from ..manifests.manifest import Manifest
+from ..manifests.choices import Choices
+from ..manifests.lists import read_list
+from ..manifests.manifest import Manifest, is_unedited
 from ..manifests.samples import SPLITS, Problem, Sample
 from .duplicates import matches
-from .groups import families, group_by_pattern, same_content, same_key
-from .sources import add_sources, derive_masks
+from .groups import group_by_pattern, join_groups, same_content, same_donor, same_key
+from .identities import identity_links
+from .sources import POOL, add_sources, derive_masks
 from .thumbnails import thumbnails
 
 _SMALLEST_STRATUM = 10  # rarer kinds are pooled, or each would send its few samples to the largest split
@@ -54,7 +58,7 @@ def assign_groups(samples: Sequence[Sample], shares: dict[str, float], seed: int
     return assigned
 
 
-def _merge_groups(manifest: Manifest) -> Manifest:
+def _merge_groups(manifest: Manifest, group_by: str | None) -> Manifest:
     """Join the groups that show the same picture, and set aside what cannot be read."""
     samples, problems, pictures = [], list(manifest.problems), []
     ordered = sorted(manifest.samples, key=lambda sample: sample.id)
@@ -65,11 +69,17 @@ def _merge_groups(manifest: Manifest) -> Manifest:
             samples.append(sample)
             pictures.append(picture)
     hashes = content_hashes(sample.image for sample in samples)
-    links = [*same_key(sample.group for sample in samples), *same_content(samples, hashes), *matches(pictures)]
-    for family in families(len(samples), links):
-        name = min(samples[index].group for index in family)
-        for index in family:
-            samples[index].group = name
+    links = [
+        *same_key(sample.group for sample in samples),
+        *same_content(samples, hashes),
+        *same_donor(samples, hashes),
+    ]
+    links += matches(pictures)
+    if group_by:
+        group_by_pattern([sample for sample in samples if not sample.id.startswith(POOL)], group_by)
+    elif not manifest.public_set and not any(sample.origin for sample in samples):  # those are grouped by their makers
+        links += identity_links(samples, links)
+    join_groups(samples, links)
     return replace(manifest, samples=samples, problems=problems)
 
 
@@ -85,6 +95,10 @@ def _keep_official(samples: list[Sample], shares: dict[str, float], seed: int) -
     for sample in rest:
         sample.split = groups[sample.group]
     return [Problem(s.id, f"shows a picture of the {held[s.group]} split", skipped=True) for s in leaking]
+
+
+def _is_a_split(path: Path) -> bool:
+    return is_unedited(path) and bool(read_list(path, Choices()).splits) and not written_by("forge", [path.resolve()])
 
 
 def split_data(
@@ -107,22 +121,28 @@ def split_data(
         raise UserError("--shares takes three numbers for train, val and test, such as 70 15 15")
     if out is not None and Path(out).suffix != ".jsonl":
         raise FileError(out, "a manifest's name must end in .jsonl")
+    if masks_from_pairs and out is None:
+        raise UserError("masks_from_pairs needs `out`, beside which the masks are written")
     opened = open_data(data)
+    if out is not None:
+        claim_file(out, opened.files, _is_a_split)
     manifest = replace(opened, samples=[replace(s, split=None if resplit else s.split) for s in opened.samples])
     if manifest.splits and not any(sample.split in (None, "train") for sample in manifest.samples):
         raise UserError(f"{manifest.name} is all validation or test data; pass --resplit to train on part of it")
     if group_by:
-        group_by_pattern(manifest.samples, group_by)
+        group_by_pattern(map(replace, manifest.samples), group_by)  # refused now, and not after reading every image
     if pool is not None:
         manifest = add_sources(manifest, pool)
-    manifest = _merge_groups(manifest)
-    if masks_from_pairs:
-        if out is None:
-            raise UserError("masks_from_pairs needs `out`, beside which the masks are written")
-        manifest.problems += derive_masks(manifest.samples, Path(out).with_suffix(".masks"))
+    manifest = _merge_groups(manifest, group_by)
+    masks = OutputFolder(Path(out).resolve().with_suffix(".masks"), "split") if out and masks_from_pairs else None
+    if masks:
+        manifest.problems += derive_masks(manifest.samples, masks)
     manifest.problems += _keep_official(manifest.samples, dict(zip(SPLITS, shares, strict=True)), seed)
     for problem in manifest.problems:
         log.warning("%s", problem)
     if out is not None:
         manifest.save(out)
+        remove_scratch(Path(out).parent)
+    if masks and masks.folder.exists():
+        masks.finish(stale=lambda name: False)  # an earlier split may still name them
     return manifest

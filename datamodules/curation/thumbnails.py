@@ -1,7 +1,9 @@
 """A small cached summary of each sample's image and mask, so that checks need not decode them again."""
 
 import functools
-from collections.abc import Sequence
+import struct
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -9,12 +11,13 @@ import numpy as np
 
 from ..common.errors import FileError
 from ..common.hashing import file_facts
-from ..images.masks import draw_mask, read_mask
+from ..images.masks import lies_as_stored, read_mask
+from ..images.page import upright
 from ..images.reading import read_page
-from ..manifests.samples import Sample
+from ..manifests.samples import Sample, drawn_regions
 
 SIDE = 64
-_HEAD = 24  # bytes: three int64
+_HEAD = struct.Struct("3q")
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,68 +26,70 @@ class Thumbnail:
     shape: tuple[int, int]
     orientation: int
     localised: bool
-    edited: np.ndarray | None = None
-    """The cells that the mask touches."""
+    packed_cells: np.ndarray | None = None
     mask_shape: tuple[int, int] | None = None
     marked: int = 0
     """Pixels in the mask."""
 
+    @property
+    def edited(self) -> np.ndarray | None:
+        """The cells that the mask touches."""
+        return None if self.packed_cells is None else np.unpackbits(self.packed_cells).reshape(SIDE, SIDE).view(bool)
 
-def _summary(array: np.ndarray, number: int) -> bytes:
-    small = cv2.resize(array, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
-    return np.array([*array.shape, number], np.int64).tobytes() + small.tobytes()
+
+def _small(array: np.ndarray) -> np.ndarray:
+    return cv2.resize(array, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
 
 
 def _unpack(summary: bytes) -> tuple[np.ndarray, tuple[int, int], int]:
-    height, width, number = np.frombuffer(summary[:_HEAD], np.int64).tolist()
-    return np.frombuffer(summary, np.uint8, offset=_HEAD).reshape(SIDE, SIDE), (height, width), number
+    height, width, number = _HEAD.unpack_from(summary)
+    return np.frombuffer(summary, np.uint8, offset=_HEAD.size), (height, width), number
 
 
-def _image_summary(image: str, page: int | None) -> bytes:
+def _image_summary(page: int | None, image: str) -> bytes:
     decoded = read_page(image, page)
-    return _summary(cv2.cvtColor(decoded.pixels, cv2.COLOR_RGB2GRAY), decoded.orientation)
+    grey = cv2.cvtColor(decoded.pixels, cv2.COLOR_RGB2GRAY)
+    return _HEAD.pack(*decoded.shape, decoded.orientation) + _small(grey).tobytes()
 
 
 def _mask_summary(mask: np.ndarray) -> bytes:
-    return _summary(mask * np.uint8(255), int(np.count_nonzero(mask)))
+    return _HEAD.pack(*mask.shape, np.count_nonzero(mask)) + np.packbits(_small(mask * np.uint8(255))).tobytes()
 
 
-def _mask_file_summary(path: str, rule: str) -> bytes:
-    return _mask_summary(read_mask(path, rule))
+def _summaries[K](
+    what: str, files: Iterable[tuple[K, str]], summarise: Callable[[K, str], bytes]
+) -> dict[K, dict[str, bytes | FileError]]:
+    """By the way in which a file is read, and then by file."""
+    ways = defaultdict(list)
+    for way, file in files:
+        ways[way].append(file)
+    return {
+        way: file_facts(f"thumbnails of {what} {way}", found, functools.partial(summarise, way), f"Reading {what}")
+        for way, found in ways.items()
+    }
+
+
+def _thumbnail(sample: Sample, image: bytes | FileError, mask: bytes | FileError | None) -> Thumbnail | FileError:
+    if isinstance(image, FileError):
+        return image
+    if isinstance(mask, FileError):
+        return mask
+    grey, shape, orientation = _unpack(image)
+    if mask is None and (sample.polygons or sample.runs):
+        try:
+            mask = _mask_summary(drawn_regions(sample, shape, orientation))
+        except FileError as error:
+            return error
+    if mask is None:
+        return Thumbnail(grey.reshape(SIDE, SIDE), shape, orientation, sample.localised)
+    cells, mask_shape, marked = _unpack(mask)
+    if sample.frame == "stored" or lies_as_stored(mask_shape, shape, orientation):
+        cells = np.packbits(upright(np.unpackbits(cells).reshape(SIDE, SIDE), orientation))
+    return Thumbnail(grey.reshape(SIDE, SIDE), shape, orientation, True, cells if marked else None, mask_shape, marked)
 
 
 def thumbnails(samples: Sequence[Sample]) -> list[Thumbnail | FileError]:
-    images = {
-        page: file_facts(
-            f"image summary {page}",
-            (sample.image for sample in samples if sample.page == page),
-            functools.partial(_image_summary, page=page),
-            "Reading images",
-        )
-        for page in {sample.page for sample in samples}
-    }
-    masks = {
-        rule: file_facts(
-            f"mask summary {rule}",
-            (sample.mask for sample in samples if sample.mask and sample.mask_rule == rule),
-            functools.partial(_mask_file_summary, rule=rule),
-            "Reading masks",
-        )
-        for rule in {sample.mask_rule for sample in samples}
-    }
-
-    def thumbnail(sample: Sample) -> Thumbnail | FileError:
-        image, mask = images[sample.page][sample.image], masks[sample.mask_rule].get(sample.mask or "")
-        if isinstance(image, FileError):
-            return image
-        if isinstance(mask, FileError):
-            return mask
-        grey, shape, orientation = _unpack(image)
-        if mask is None and sample.polygons:
-            mask = _mask_summary(draw_mask(sample.polygons, shape))
-        if mask is None:
-            return Thumbnail(grey, shape, orientation, sample.localised)
-        cells, mask_shape, marked = _unpack(mask)
-        return Thumbnail(grey, shape, orientation, True, cells > 0 if marked else None, mask_shape, marked)
-
-    return [thumbnail(sample) for sample in samples]
+    images = _summaries("images", ((sample.page, sample.image) for sample in samples), _image_summary)
+    ruled = ((sample.mask_rule, sample.mask) for sample in samples if sample.mask)
+    masks = _summaries("masks", ruled, lambda rule, path: _mask_summary(read_mask(path, rule)))
+    return [_thumbnail(s, images[s.page][s.image], masks[s.mask_rule][s.mask] if s.mask else None) for s in samples]

@@ -5,14 +5,14 @@ import re
 from pathlib import Path
 
 from ..common.files import read_bytes, read_json, read_text
+from ..manifests.coco import coco_rows
 from ..manifests.labels import SPLIT_NAMES
-from ..manifests.lists import coco_rows
 from ..manifests.rows import samples_from_rows
 from ..manifests.samples import Problem, Sample
 from ..manifests.tables import csv_rows, jsonl_rows
 from .pickles import read_pickle
 from .tree import Entries, Layout, Tree, subfolders
-from .user_folders import images_and_masks
+from .user_folders import labelled_folders
 
 _DOCTAMPER_KINDS = {"CM": "copy-move", "SP": "splice", "GE": "generation"}
 
@@ -44,14 +44,14 @@ def _t_sroie(tree: Tree) -> Entries:
     for path in sorted(tree.root.glob("sroie_t*_1011.json")):
         split = path.stem.split("_")[1]
         rows = coco_rows(path, read_json(path), split, forged={2})
-        yield from samples_from_rows(path, ((number, row | {"split": split}) for number, row in rows))
+        yield from samples_from_rows(path, ((number, row | {"split": split}) for number, row in rows), tree.choices)
 
 
 def _ostf(tree: Tree) -> Entries:
     for path in sorted([*tree.root.glob("mmacc_pks/*.pk*"), *tree.root.glob("mmacc/*.pk*")]):
         method, _, split = path.stem.rpartition("_")
         folder = tree.root / "mmacc" / method
-        images = {image.name: image for image in Tree(folder).images()}
+        images = {image.name: image for image in tree.below(folder).images()}
         for name, entry in read_pickle(path).items():
             image = next((p for p in (folder / name, tree.root / name, folder.parent / name) if p.exists()), None)
             image = image or images.get(Path(name).name, folder / name)
@@ -67,6 +67,13 @@ def _tampered_ic13(tree: Tree) -> Entries:
             rows = [[float(cell) for cell in line.split(",")] for line in lines if line.strip()]
             boxes = [row[:4] for row in rows if row[4] == 2]  # 1 marks real text
             yield tree.sample(image, bool(boxes), polygons=boxes or None, split=split)
+
+
+def _is_rtm(tree: Tree) -> bool:
+    """Any export in Pascal VOC's form has the same folders."""
+    images = tree.images("JPEGImages") if tree.has("JPEGImages", "SegmentationClass") else []
+    named = sum(bool(re.fullmatch(r"(cpmv|splice|insert|inpaint|cover|edit|good)_\d{4}", i.stem)) for i in images)
+    return named > len(images) / 2
 
 
 def _rtm(tree: Tree) -> Entries:
@@ -124,7 +131,7 @@ def _patch_sets(tree: Tree) -> list[Path]:
 def _doc_protocol(tree: Tree) -> Entries:
     for folder in _patch_sets(tree):
         source = folder.name.removesuffix("_test")
-        for entry in images_and_masks(Tree(folder)):
+        for entry in labelled_folders(tree.below(folder), "nonzero"):
             if isinstance(entry, Sample):
                 entry.id, entry.split, entry.source = f"{folder.name}/{entry.id}", "test", source
                 entry.group = re.sub(r"_\d+_\d+\.\w+$", "", entry.id)
@@ -132,7 +139,7 @@ def _doc_protocol(tree: Tree) -> Entries:
 
 
 def _tdoc(tree: Tree) -> Entries:
-    for entry in images_and_masks(tree):
+    for entry in labelled_folders(tree, "bright"):
         if isinstance(entry, Sample):
             entry.group = re.sub(r"_\d+\.\w+$", "", entry.id)
         yield entry
@@ -142,7 +149,7 @@ def _aiforge(tree: Tree) -> Entries:
     rows = jsonl_rows(tree.root / "metadata.jsonl")
     metadata = {(SPLIT_NAMES[row["split"]], str(row["new_id"]).zfill(9)): row for _, row in rows}
     for name, split in (("TrainingSet", "train"), ("TestingSet", "test")):
-        part = Tree(tree.root / name)
+        part = tree.below(tree.root / name)
         if not part.root.is_dir():
             continue
         for image in [*part.images("images"), *part.images("authentic")]:
@@ -177,7 +184,7 @@ LAYOUTS = (
         _tampered_ic13,
         "https://github.com/wangyuxin87/Tampered-IC13",
     ),
-    Layout("rtm", lambda tree: tree.has("JPEGImages", "SegmentationClass"), _rtm, "https://github.com/DrLuo/RTM"),
+    Layout("rtm", _is_rtm, _rtm, "https://github.com/DrLuo/RTM"),
     Layout("findit-again", _findit_tables, _find_it_again, "https://l3i-share.univ-lr.fr/2023Finditagain/"),
     Layout("doc-protocol", _patch_sets, _doc_protocol, f"{_HUB}/Jason37437/Doc-Protocol-Data"),
     Layout(

@@ -1,7 +1,9 @@
 """Public sets of forged photographs and faces, as they lie after downloading."""
 
+import functools
 import re
-from pathlib import Path
+from collections import defaultdict
+from pathlib import Path, PureWindowsPath
 
 from ..common.errors import FileError
 from ..common.files import read_json
@@ -96,26 +98,29 @@ def _autosplice(tree: Tree) -> Entries:
         yield tree.sample(image, False, group=image.stem)
 
 
-# A forgery's name -> its subset and its mask's name.
-_TGIF_NAMES = (
-    (r"(.+)\.png_ps_mask\.png_sd2_\d", "sd2-sp", "{}.png_ps_mask.png"),
-    (r"(.+)\.png_ps_\d", "ps-sp", "{}.png_ps_mask.png"),
-    (r"(.+)\.png_sd2-512_\d", "sd2-fr", "{}_512.png"),
-    (r"(.+)\.png_sdxl-1024_\d", "sdxl-fr", "{}_1024.png"),
-)
+_TGIF_FORGERY = re.compile(r"(?P<mask>.+?)\.png_(?P<ps>ps_mask\.png_)?(spliced_)?(?P<model>\w+?)(-(?P<crop>\d+))?_\d")
 
 
 def _tgif(tree: Tree) -> Entries:
     files = [file for file in tree.images() if file.parent.parent.name in SPLIT_NAMES]
-    by_place = {file.parts[-3:]: file for file in files}
+    by_place = defaultdict(list)
     for file in files:
-        split, group = SPLIT_NAMES[file.parts[-3]], file.name.partition("_")[0]
+        by_place[file.parts[-3:]].append(file)
+    for file in files:
+        fields = {"split": SPLIT_NAMES[file.parts[-3]], "group": file.name.partition("_")[0]}
         if re.fullmatch(r"\d+_orig(_\d+)?", file.stem):
-            yield tree.sample(file, False, group=group, split=split)
-        for pattern, subset, mask_name in _TGIF_NAMES:
-            if found := re.fullmatch(pattern, file.stem):
-                mask = by_place.get((*file.parts[-3:-1], mask_name.format(found[1])))
-                yield from tree.forgery(file, mask, group=group, split=split, kind=subset, mask_rule="faint")
+            yield tree.sample(file, False, **fields)
+        elif found := _TGIF_FORGERY.fullmatch(file.stem):
+            model, random = found["model"], found["mask"].endswith("random")
+            ending = f"_{found['crop']}.png" if found["crop"] else ".png" if random else ".png_ps_mask.png"
+            masks = by_place.get((*file.parts[-3:-1], found["mask"] + ending), [])
+            # FLUX crops differently and each model has its own random masks, all under the same names.
+            family = "flux" if model.startswith("flux") else model
+            if found["crop"] or random:
+                own = [mask for mask in masks if mask.parts[-4] == f"masks-{family}"]
+                masks = own or [mask for mask in masks if family != "flux" and "masks-" not in mask.parts[-4]]
+            kind = f"{model}{'-random' * random}-{'fr' if found['crop'] else 'sp'}"
+            yield from tree.forgery(file, masks[0] if masks else None, kind=kind, mask_rule="faint", **fields)
 
 
 def _sagi_tables(tree: Tree) -> list[Path]:
@@ -129,17 +134,22 @@ def _sagi_tables(tree: Tree) -> list[Path]:
 
 
 def _sagi(tree: Tree) -> Entries:
+    @functools.cache
+    def missing_folders(*top: str) -> int:
+        """Paths start with `sagid/val/`, and a download may start at either folder or below both."""
+        return next((count for count, name in enumerate(top) if (tree.root / name).is_dir()), 0)
+
     def locate(written: str) -> Path:
-        path = written.replace("\\", "/")
-        return tree.root / (path if (tree.root / "sagid").is_dir() else path.removeprefix("sagid/"))
+        parts = PureWindowsPath(written).parts
+        return tree.root.joinpath(*parts[missing_folders(*parts[:3]) :])
 
     seen: set[Path] = set()
     for table in _sagi_tables(tree):
         for _, row in csv_rows(table, ("img_path",)):
             image, original = locate(row["img_path"]), locate(row["src_path"])
-            source = original.parts[-3]
+            split, source = PureWindowsPath(row["src_path"]).parts[-4:-2]
             fields = {
-                "split": SPLIT_NAMES.get(original.parts[-4]),
+                "split": SPLIT_NAMES.get(split),
                 "source": source,
                 "group": f"{source}/{original.stem}",
             }
@@ -159,7 +169,7 @@ def _coinco(tree: Tree) -> Entries:
         return {row["coco_index"]: row[heading] for _, row in rows}
 
     misfits, objects = column("context_data.csv", "label"), column("inpainting_info.csv", "replacement_object")
-    for image in Tree(tree.root / "images" / "testing_images").images():
+    for image in tree.below(tree.root / "images" / "testing_images").images():
         mask = tree.root / "masks" / "bbox_masks_testing" / f"{image.stem}.png"
         misfit = misfits.get(image.stem)
         kind = {"1": "out of context", "0": "in context"}.get(misfit or "")
@@ -209,7 +219,12 @@ LAYOUTS = (
         _autosplice,
         f"{_GITHUB}/shanface33/AutoSplice_Dataset",
     ),
-    Layout("tgif", lambda t: t.has("masks/*/*/*_mask_*.png", "orig"), _tgif, f"{_GITHUB}/IDLabMedia/tgif-dataset"),
+    Layout(
+        "tgif",
+        lambda t: t.has("masks*/*/*/*_mask_*.png", "*/*/*/*_mask_*.png_*"),
+        _tgif,
+        f"{_GITHUB}/IDLabMedia/tgif-dataset",
+    ),
     Layout("sagi-d", _sagi_tables, _sagi, "https://www.kaggle.com/datasets/giakop/sagi-d"),
     Layout(
         "coinco",
@@ -222,7 +237,7 @@ LAYOUTS = (
     ),
     Layout(
         "imd2020",
-        lambda tree: any(Tree(folder).has("*_orig.jpg", "*_mask.png") for folder in subfolders(tree.root)[:20]),
+        lambda tree: any(tree.below(folder).has("*_orig.jpg", "*_mask.png") for folder in subfolders(tree.root)[:20]),
         _imd2020,
         "https://staff.utia.cas.cz/novozada/db/",
     ),

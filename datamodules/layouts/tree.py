@@ -8,11 +8,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..common.files import find_files, is_clutter
+from ..common.files import is_clutter
+from ..manifests.choices import Choices
+from ..manifests.labels import plain_label
 from ..manifests.samples import Problem, Sample
+from .listing import Listing, is_image
 
 Entries = Iterable[Sample | Problem]
 Key = Callable[[Path], Hashable]
+IMAGE_FOLDERS = ("images", "image", "imgs", "img", "jpegimages")
+MASK_FOLDERS = ("masks", "mask", "gt", "groundtruth", "ground_truth", "segmentationclass", "labels", "annotations")
+_ROLES = frozenset((*IMAGE_FOLDERS, *MASK_FOLDERS))
 
 
 def subfolders(folder: Path) -> list[Path]:
@@ -33,6 +39,8 @@ def pair(images: Sequence[Path], masks: Sequence[Path], *keys: Key) -> dict[Path
     """Pair by each key in turn, among the files still unpaired, where the key leaves no doubt."""
     pairs: dict[Path, Path] = {}
     for key in keys:
+        if len(pairs) == min(len(images), len(masks)):
+            break
         taken = set(pairs.values())
         candidates: dict[Hashable, tuple[list[Path], list[Path]]] = defaultdict(lambda: ([], []))
         for image in images:
@@ -50,10 +58,44 @@ class Tree:
     """A data set's folder. Ids are paths from its root."""
 
     root: Path
+    listing: Listing
+
+    @property
+    def choices(self) -> Choices:
+        return self.listing.choices
+
+    def below(self, folder: Path) -> "Tree":
+        return Tree(folder, self.listing)
+
+    def subfolders(self) -> list[Path]:
+        return [folder for folder in subfolders(self.root) if self.listing.below(folder)]
+
+    def files(self, *suffixes: str) -> list[Path]:
+        return [path for path in self.listing.below(self.root) if path.suffix.lower() in suffixes]
+
+    def parents(self, path: Path) -> tuple[str, ...]:
+        """The names of the folders between the root and a file."""
+        return path.parts[len(self.root.parts) : -1]
+
+    def label(self, *folders: str) -> bool | None:
+        """What the innermost of these folders that names a label says."""
+        for name in reversed(folders):
+            for label in (
+                self.choices.label(name),
+                {"before": False, "after": True}.get(name.casefold()),
+                plain_label(name),
+            ):
+                if label is not None:
+                    return label
+        return None
+
+    def place(self, path: Path, start: int = 1) -> tuple[str, ...]:
+        """The subfolders that an image shares with its mask."""
+        return tuple(name for name in self.parents(path)[start:] if name.casefold() not in _ROLES)
 
     def folder(self, *names: str) -> Path | None:
         """The first of these subfolders that exists, in any case."""
-        present = {path.name.casefold(): path for path in subfolders(self.root)}
+        present = {path.name.casefold(): path for path in self.subfolders()}
         return next((present[name.casefold()] for name in names if name.casefold() in present), None)
 
     def has(self, *patterns: str) -> bool:
@@ -62,22 +104,28 @@ class Tree:
     def images(self, *names: str) -> list[Path]:
         """The images below the first of these subfolders that exists, or below the root."""
         folder = self.folder(*names) if names else self.root
-        return find_files(folder) if folder else []
+        return list(filter(is_image, self.listing.below(folder))) if folder else []
 
     def id(self, path: Path) -> str:
-        return path.relative_to(self.root).as_posix()
+        return "/".join(path.parts[len(self.root.parts) :])
 
     def sample(self, image: Path, forged: bool, mask: Path | None = None, /, **fields: Any) -> Sample:
         return Sample(self.id(image), str(image), forged, str(mask) if mask else None, **fields)
 
     def pair(self, images: Sequence[Path], masks: Sequence[Path], *keys: Key) -> dict[Path, Path]:
         """By name: first within like subfolders, then anywhere, then by `keys`."""
-
-        def place(path: Path) -> tuple[str, ...]:
-            return path.parts[len(self.root.parts) + 1 : -1]
-
+        place = self.place
         by_name = (lambda p: (place(p), p.name), lambda p: (place(p), stem(p)), lambda p: (place(p), bare_stem(p)))
-        return pair(images, masks, *by_name, stem, bare_stem, *keys)
+        return pair(
+            images,
+            masks,
+            lambda p: (place(p, 0), p.name),
+            lambda p: (place(p, 0), bare_stem(p)),
+            *by_name,
+            stem,
+            bare_stem,
+            *keys,
+        )
 
     def forgery(self, image: Path, mask: Path | None, **fields: Any) -> Entries:
         """A forged image in a set that should have its mask."""

@@ -1,57 +1,29 @@
 """Files that list samples: our manifests, tables, COCO, and the lists of other tools."""
 
 import re
-from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from ..common.errors import FileError
 from ..common.files import IMAGE_SUFFIXES, check_format, read_json, read_text
-from ..images.masks import Polygon
-from .labels import FORGED_WORDS
+from .choices import Choices
+from .coco import coco_rows
+from .columns import IMAGE_COLUMNS
 from .manifest import FORMAT, VERSION, Manifest
-from .rows import IMAGE_COLUMNS, samples_from_rows
+from .rows import samples_from_rows
 from .samples import Problem
 from .tables import Row, csv_rows, jsonl_rows
-
-
-def _outlines(path: Path, annotation: dict[str, Any]) -> list[Polygon]:
-    outline = annotation.get("segmentation")
-    if isinstance(outline, dict):
-        raise FileError(path, "holds run-length masks; export polygons, boxes or mask images")
-    if outline:
-        return list(outline) if isinstance(outline[0], list) else [outline]
-    left, top, width, height = annotation["bbox"]
-    return [[left, top, left + width, top + height]]
-
-
-def coco_rows(path: Path, coco: dict[str, Any], folder: str, forged: Container[int] | None = None) -> Iterator[Row]:
-    """An image with no annotation of a forged category is authentic."""
-    if forged is None:
-        names = {category["id"]: str(category["name"]) for category in coco.get("categories", [])}
-        forged = [key for key, name in names.items() if set(re.split(r"[\W_]", name.lower())) & {*FORGED_WORDS}]
-        if not forged and len(names) > 1:
-            raise FileError(path, f"none of the categories {list(names.values())} is named forged; rename one")
-        forged = forged or {annotation.get("category_id") for annotation in coco["annotations"]}
-    polygons: dict[int, list[Polygon]] = defaultdict(list)
-    for annotation in coco["annotations"]:
-        if annotation.get("category_id") in forged:
-            polygons[annotation["image_id"]] += _outlines(path, annotation)
-    for number, image in enumerate(coco["images"], 1):
-        name = image["file_name"]
-        place = f"{folder}/{name}" if (path.parent / folder / name).exists() else name
-        yield (number, {"image": place, "label": image["id"] in polygons, "polygons": polygons.get(image["id"])})
 
 
 def _pair_row(image: str, mask: str) -> dict[str, Any]:
     return {"image": image, "mask": mask, "label": mask.casefold() not in ("negative", "none")}
 
 
-def _json_rows(path: Path) -> Iterator[Row]:
+def _json_rows(path: Path, choices: Choices) -> Iterator[Row]:
     content = read_json(path)
     if isinstance(content, dict) and {"images", "annotations"} <= content.keys():
-        yield from coco_rows(path, content, "images")
+        yield from coco_rows(path, content, "images", choices)
         return
     if not isinstance(content, list):
         raise FileError(path, "neither a list of samples, nor COCO, nor names with the paths of sets")
@@ -103,7 +75,7 @@ def member_sets(path: Path) -> dict[str, Path]:
     }
 
 
-def read_list(path: Path) -> Manifest:
+def read_list(path: Path, choices: Choices) -> Manifest:
     header: dict[str, Any] = {}
 
     def rows() -> Iterator[Row]:
@@ -111,7 +83,7 @@ def read_list(path: Path) -> Manifest:
         if suffix in (".csv", ".tsv"):
             yield from csv_rows(path, IMAGE_COLUMNS)
         elif suffix == ".json":
-            yield from _json_rows(path)
+            yield from _json_rows(path, choices)
         elif suffix == ".txt":
             for half in _trufor_pair(path):
                 yield from _text_rows(half)
@@ -120,12 +92,17 @@ def read_list(path: Path) -> Manifest:
                 if "version" in row and "format" in row and "image" not in row:
                     check_format(path, row, FORMAT, VERSION)
                     header.update(row)
+                elif header:  # its masks were looked at when it was written
+                    yield number, {"mask_rule": "bright"} | row
                 else:
                     yield number, row
         else:
             raise FileError(path, "not a data set; give a folder, or a .jsonl, .csv, .json or .txt manifest")
 
-    entries = samples_from_rows(path, rows())
+    entries = samples_from_rows(path, rows(), choices)
     entries += [Problem(**problem) for problem in header.get("problems", [])]
     name = path.resolve().parent.name if path.stem == "manifest" else re.sub("_(fake|real)$", "", path.stem)
-    return Manifest.collect(header.get("name", name), entries, header.get("synthetic", False))
+    manifest = Manifest.collect(header.get("name", name), entries, header.get("synthetic", False))
+    manifest.subject = header.get("subject")
+    manifest.files = [str(half.resolve()) for half in _trufor_pair(path)]
+    return manifest

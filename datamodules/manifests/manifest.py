@@ -1,15 +1,17 @@
 """A list of samples, its fingerprint, and the file that stores it."""
 
+import functools
 import json
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 from ..common.errors import UserError, unknown
-from ..common.files import PathLike, replacing
+from ..common.files import PathLike, read_bytes, write_file
 from ..common.hashing import content_hashes, digest
 from .samples import SPLITS, Problem, Sample
 
@@ -25,7 +27,8 @@ def content_digests(samples: Sequence[Sample]) -> dict[str, str]:
         # The mask of an authentic image is empty, whether or not a file says so.
         mask = [hashes.get(sample.mask), sample.mask_rule] if sample.mask and sample.forged else None
         outlines = [[float(number) for number in points] for points in sample.polygons or ()]
-        return [hashes.get(sample.image), sample.page, mask, outlines, sample.qualities]
+        rarer = [*(sample.runs or ()), *["stored"] * (sample.frame == "stored")]
+        return [hashes.get(sample.image), sample.page, mask, outlines, sample.qualities, *rarer]
 
     return {sample.id: digest(json.dumps(describe(sample)).encode()) for sample in samples}
 
@@ -41,9 +44,13 @@ class Manifest:
     samples: list[Sample]
     problems: list[Problem] = field(default_factory=list)
     synthetic: bool = False
-    """Whether `forge` made the forgeries."""
+    """Whether `forge` made the forgeries, or their owner says that a program did."""
     public_set: str | None = None
     """The name of the public set whose layout it was read from."""
+    subject: str | None = None
+    """`documents`, `photos` or `faces`, if known."""
+    files: list[str] = field(default_factory=list, compare=False)
+    """The lists that it was read from, which no command may replace."""
 
     def __post_init__(self) -> None:
         if len({sample.id for sample in self.samples}) < len(self.samples):
@@ -90,23 +97,44 @@ class Manifest:
         contents = content_digests(self.samples)
         return fingerprint((sample.id, sample.forged, contents[sample.id]) for sample in self.samples)
 
-    def save(self, path: PathLike) -> None:
-        """Write JSON lines, with paths relative to the file."""
+    def serialise(self, path: PathLike) -> str:
+        """JSON lines, with paths relative to the file that they are for."""
         folder = Path(path).resolve().parent
         defaults = {item.name: item.default for item in fields(Sample)}
+
+        @functools.cache
+        def from_folder(parent: str) -> str:
+            with suppress(ValueError):  # no relative path leads to another Windows drive
+                parent = os.path.relpath(parent, folder)
+            return os.path.join(parent, "").replace(os.sep, "/").removeprefix("./")
+
+        def line(sample: Sample) -> str:
+            row = {key: value for key in defaults if (value := getattr(sample, key)) != defaults[key]}
+            row["label"] = int(row.pop("forged"))
+            for key in row.keys() & PATH_FIELDS:
+                parent, name = os.path.split(os.path.abspath(row[key]))
+                row[key] = from_folder(parent) + name
+            return json.dumps(row) + "\n"
+
+        rows = "".join(map(line, self.samples))
         header = {
             "format": FORMAT,
             "version": VERSION,
             "name": self.name,
             "synthetic": self.synthetic,
+            **({"subject": self.subject} if self.subject else {}),
             "fingerprints": {split: self.select(split).fingerprint() for split in self.splits or ["all"]},
             "problems": [asdict(problem) for problem in self.problems],
+            "rows": digest(rows.encode()),
         }
-        with replacing(path) as scratch, scratch.open("w", encoding="utf-8") as file:
-            print(json.dumps(header), file=file)
-            for sample in self.samples:
-                row = {key: value for key in defaults if (value := getattr(sample, key)) != defaults[key]}
-                row["label"] = int(row.pop("forged"))
-                for key in row.keys() & PATH_FIELDS:
-                    row[key] = os.path.relpath(os.path.abspath(row[key]), folder).replace(os.sep, "/")
-                print(json.dumps(row), file=file)
+        return f"{json.dumps(header)}\n{rows}"
+
+    def save(self, path: PathLike) -> None:
+        write_file(path, self.serialise(path))
+
+
+def is_unedited(path: Path) -> bool:
+    """Whether the file is a manifest as we wrote it. The first release's hold no digest of their rows."""
+    first, _, rows = read_bytes(path).partition(b"\n")
+    header = json.loads(first)
+    return isinstance(header, dict) and header["format"] == FORMAT and header.get("rows") in (None, digest(rows))

@@ -19,6 +19,19 @@ def column_name(heading: str) -> str:
     return re.sub(r"[\s_-]+", "_", heading.strip().casefold())
 
 
+def _repeats(cells: list[str], header: list[str]) -> bool:
+    """Files that were joined repeat their header."""
+    return all(column_name(cell.lstrip("\ufeff")) == name for cell, name in zip(cells, header, strict=False))
+
+
+def as_number(cell: str) -> float:
+    """As a spreadsheet writes it: `1E+00`, `0,25` or `25%`. NaN for anything else."""
+    try:
+        return float(cell.replace(",", ".").removesuffix("%")) / (100 if cell.endswith("%") else 1)
+    except ValueError:
+        return float("nan")
+
+
 def csv_rows(path: Path, key_columns: Container[str]) -> Iterator[Row]:
     """The header is the first line that names a key column, which also settles the delimiter."""
     file = io.StringIO(read_text(path), newline="")
@@ -36,7 +49,7 @@ def csv_rows(path: Path, key_columns: Container[str]) -> Iterator[Row]:
                     cells = [cell.strip() for cell in row]
                     if any(cells[len(header) :]):
                         raise csv.Error("more cells than the header; put quotes around names with commas")
-                    if any(cells) and cells[0].casefold() != (header[0] or None):  # joined files repeat it
+                    if any(cells) and not _repeats(cells, header):
                         yield above + reader.line_num, dict(zip(header, cells, strict=False))
             except csv.Error as error:
                 raise FileError(path, f"line {above + reader.line_num}: {error}") from error

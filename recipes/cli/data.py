@@ -41,6 +41,7 @@ def add_commands(add: Add) -> None:
     forge.add_argument("--edits", nargs="+", metavar="EDIT", help="only these kinds of edit")
     forge.add_argument("--group-by", metavar="REGEX", help=GROUP_BY)
     forge.add_argument("--seed", type=count)
+    forge.add_argument("--overwrite", action="store_true", help="replace a set that was forged there in another way")
 
     split = add("split", "Write a grouped, stratified split", run_split, "datamodules/curation/splits.py")
     split.add_argument("data", metavar="DATA", help=DATA)

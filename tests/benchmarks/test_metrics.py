@@ -125,7 +125,7 @@ def test_trufor_f1_by_brute_force(seed):
 
     expected = {"permuted_f1": permuted(0.5), "best_f1": max(map(permuted, np.unique(heatmap)))}
     assert pixels.banded_f1(heatmap, mask) == pytest.approx(expected)
-    assert pixels.banded_f1(heatmap, box_mask((60, 70), (10, 12, 45, 22))) == {}
+    assert pixels.banded_f1(heatmap, box_mask((60, 70), (10, 12, 45, 22))) == {"permuted_f1": 0, "best_f1": 0}
 
 
 @given(IMAGES, st.data())

@@ -253,7 +253,8 @@ def test_public_set_opens_as_it_lies(tmp_path, name):
         put(folder / "Thumbs.db", b"junk")
     manifest = open_data(root)
     labels = Counter(sample.forged for sample in manifest.samples)
-    assert (manifest.public_set, manifest.problems) == (name, [])
+    left_out = ["Forged_JPEG100/"] if name == "autosplice" else []
+    assert (manifest.public_set, [problem.id for problem in manifest.problems]) == (name, left_out)
     assert (labels[True], labels[False], len({s.group for s in manifest.samples}), manifest.splits) == expected
     manifest.save(tmp_path / "saved.jsonl")
     for sample in open_data(tmp_path / "saved.jsonl").samples:
