@@ -44,7 +44,8 @@ def _t_sroie(tree: Tree) -> Entries:
     for path in sorted(tree.root.glob("sroie_t*_1011.json")):
         split = path.stem.split("_")[1]
         rows = coco_rows(path, read_json(path), split, forged={2})
-        yield from samples_from_rows(path, ((number, row | {"split": split}) for number, row in rows), tree.choices)
+        fields = {"split": split, "canvas": None}  # its users fill the polygons with OpenCV, edges included
+        yield from samples_from_rows(path, ((number, row | fields) for number, row in rows), tree.choices)
 
 
 def _ostf(tree: Tree) -> Entries:

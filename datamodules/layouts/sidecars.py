@@ -107,8 +107,7 @@ def _yolo(tree: Tree, files: dict[Path, Path]) -> tuple[Callable[[Path], _Sheet]
                 raise ValueError("a line is not a class and then shares of the image's size")
             if len(points) == 2:
                 points = np.stack([points[0] - points[1] / 2, points[0] + points[1] / 2])
-            # Shares are stored with few digits, which must not move a corner into the pixel before.
-            region = (points * sheet.canvas[::-1]).round().ravel().tolist() if sheet.canvas else None
+            region = (points * sheet.canvas[::-1]).round(2).ravel().tolist() if sheet.canvas else None
             sheet.marks.append((names.get(number, str(number)), region))
         return sheet
 

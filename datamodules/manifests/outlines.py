@@ -52,13 +52,16 @@ def runs_of(region: np.ndarray | dict[str, Any]) -> str:
     return coco.frPyObjects(region, *region["size"])["counts"].decode()
 
 
-def draw_regions(polygons: Sequence[Polygon] | None, runs: Sequence[str] | None, shape: tuple[int, int]) -> np.ndarray:
-    mask = draw_mask(polygons or (), shape)
-    for counts in runs or ():
+def draw_regions(polygons: Sequence[Polygon], runs: Sequence[str], canvas: tuple[int, int]) -> np.ndarray:
+    """As COCO draws them: a pixel is inside an outline if its centre is."""
+    mask, outlines = draw_mask((p for p in polygons if len(p) == 4), canvas), [list(p) for p in polygons if len(p) > 4]
+    if outlines or runs:
         from pycocotools import mask as coco
 
-        region = coco.decode({"size": list(shape), "counts": counts}) > 0
-        if np.count_nonzero(region) != coco.area({"size": list(shape), "counts": counts}):
-            raise ValueError("a run-length mask does not add up to its size")
-        mask |= region
+        regions = [{"size": list(canvas), "counts": counts} for counts in runs]
+        for region in regions + ([coco.merge(coco.frPyObjects(outlines, *canvas))] if outlines else []):
+            drawn = coco.decode(region) > 0
+            if np.count_nonzero(drawn) != coco.area(region):
+                raise ValueError("a run-length mask does not add up to its size")
+            mask |= drawn
     return mask

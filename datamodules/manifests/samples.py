@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..common.errors import FileError
-from ..images.masks import Ambiguous, Polygon, align_mask, read_mask
+from ..images.masks import Ambiguous, Polygon, align_mask, draw_mask, read_mask
 from ..images.page import Page, upright
 from ..images.reading import read_page
 from ..images.resizing import resize_mask
@@ -48,7 +48,7 @@ class Sample:
     runs: list[str] | None = None
     """Regions as COCO's compressed run-lengths."""
     canvas: tuple[int, int] | None = None
-    """The height and width for which polygons and runs were drawn; by default the page's."""
+    """The height and width on which an annotation tool drew the regions. Without it, outlines name edge pixels."""
     frame: str | None = None
     """Whether the truth lies `stored` or `upright`, where its shape does not tell."""
     donor: str | None = None
@@ -100,9 +100,10 @@ class Example:
 
 def drawn_regions(sample: Sample, shape: tuple[int, int], orientation: int) -> np.ndarray:
     """The sample's polygons and run-lengths, at the size that they were drawn for."""
-    stored = shape[::-1] if sample.frame == "stored" and orientation >= 5 else shape
+    if sample.canvas is None:
+        return draw_mask(sample.polygons or (), shape[::-1] if sample.frame == "stored" and orientation >= 5 else shape)
     try:
-        return draw_regions(sample.polygons, sample.runs, sample.canvas or stored)
+        return draw_regions(sample.polygons or (), sample.runs or (), sample.canvas)
     except ValueError as error:
         raise FileError(sample.image, "its run-length mask does not add up to its size; export it again") from error
 
