@@ -6,29 +6,34 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import torch
+if TYPE_CHECKING:
+    import torch
 
 
-def _reset_peak(device: torch.device) -> None:
+def _reset_peak(device: "torch.device") -> None:
     if device.type == "cuda":
+        import torch
+
         torch.cuda.reset_peak_memory_stats(device)
     elif sys.platform == "linux":
         with suppress(OSError):  # some sandboxes forbid it, and the peak is then the whole run's
             Path("/proc/self/clear_refs").write_text("5")
 
 
-def peak_megabytes(device: torch.device) -> float | None:
+def peak_megabytes(device: "torch.device") -> float | None:
     """Of the GPU's tensors, or of the whole process on a CPU."""
     if device.type == "cuda":
+        import torch
+
         return torch.cuda.max_memory_allocated(device) / 2**20
     found = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text()) if sys.platform == "linux" else None
     return int(found[1]) / 1024 if found else None
 
 
 @contextmanager
-def measuring(device: torch.device) -> Iterator[dict[str, Any]]:
+def measuring(device: "torch.device") -> Iterator[dict[str, Any]]:
     """Yields a dict that holds `seconds` and `peak_mb` once the block is done."""
     cost: dict[str, Any] = {}
     _reset_peak(device)

@@ -3,6 +3,7 @@
 Everything is filed under digests of the weights and the data, so nothing stale can be found.
 """
 
+import functools
 import io
 import json
 import uuid
@@ -13,9 +14,18 @@ from typing import Any
 import numpy as np
 
 from ...datamodules.common.files import write_file
+from ...datamodules.common.hashing import digest
 from ...zoo.prediction import Prediction
 
 Entry = dict[str, Any]
+
+
+@functools.cache
+def own_code() -> str:
+    """A digest of the code that reads, predicts and scores. In a checkout it changes while its version stands still."""
+    root = Path(__file__).parents[2]
+    folders = "datamodules", "zoo", "benchmarks/harness", "benchmarks/metrics", "benchmarks/protocols"
+    return digest(b"".join(file.read_bytes() for folder in folders for file in sorted((root / folder).rglob("*.py"))))
 
 
 class Journal:
@@ -52,7 +62,8 @@ class MapCache:
             return
         from compression import zstd  # here, because GPU hosts' Python 3.12 lacks it
 
-        head = json.dumps([prediction.score, prediction.threshold, cost, getattr(prediction.heatmap, "shape", None)])
+        shape = getattr(prediction.heatmap, "shape", None)
+        head = json.dumps([prediction.score, prediction.threshold, prediction.obstacle, cost, shape])
         heatmap = b"" if prediction.heatmap is None else np.ascontiguousarray(prediction.heatmap, np.float32).data
         tuning = zstd.CompressionParameter
         options: dict[int, int] = {tuning.compression_level: -50, tuning.checksum_flag: 1}
@@ -67,7 +78,7 @@ class MapCache:
 
         with suppress(ValueError, zstd.ZstdError):  # cut short by a power failure
             file = io.BytesIO((self.folder / key).read_bytes())
-            score, threshold, cost, shape = json.loads(file.readline())
+            score, threshold, obstacle, cost, shape = json.loads(file.readline())
             heatmap = np.frombuffer(zstd.decompress(file.read()), np.float32).reshape(shape) if shape else None
-            return Prediction(score, heatmap, threshold), cost
+            return Prediction(score, heatmap, threshold, obstacle=obstacle), cost
         return None

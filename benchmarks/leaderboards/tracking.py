@@ -15,15 +15,20 @@ if TYPE_CHECKING:
 def wandb_logger(project: str, folder: Path) -> "WandbLogger":
     if importlib.util.find_spec("wandb") is None:
         raise UserError("--wandb needs the wandb package: pip install wandb")
+    import wandb
     from lightning.pytorch.loggers import WandbLogger
 
+    try:
+        wandb.login()  # now, and not after hours of work
+    except wandb.Error as error:
+        raise UserError(f"--wandb cannot log in ({error}); run `wandb login`, or set WANDB_MODE=offline") from error
     folder.mkdir(parents=True, exist_ok=True)
     return WandbLogger(project=project, name=folder.resolve().name, save_dir=folder)
 
 
 def log_results(logger: "WandbLogger", results: dict[Path, "Result"]) -> None:
     """Each result's metrics and example overlays, and each board as a table."""
-    from ..metrics.examples import example_path
+    from ..metrics.examples import examples_folder
     from ..metrics.result_file import file_name
     from .ranking import rank
     from .tables import figure_table
@@ -32,7 +37,7 @@ def log_results(logger: "WandbLogger", results: dict[Path, "Result"]) -> None:
         prefix = f"{path.parent.parent.name}/{path.parent.name}/{file_name(result['model'])}"
         values = {f"{prefix}/{name}": figure["value"] for name, figure in result["metrics"].items()}
         logger.log_metrics({name: value for name, value in values.items() if value is not None})
-        if pictures := sorted(example_path(path, "best", 0).parent.glob("*.jpg")):
+        if pictures := sorted(examples_folder(path).glob("*-map*.jpg")):
             logger.log_image(f"{prefix}/examples", list(map(str, pictures)), caption=[p.stem for p in pictures])
     for board in rank(list(results.values())):
         headings, rows = figure_table([board])

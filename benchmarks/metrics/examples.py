@@ -1,26 +1,25 @@
-"""Which images illustrate a result, and where their pictures lie."""
+"""The pictures that illustrate a result. They lie beside it, so that a result on private data can be published."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from .records import Record
+from .result_file import SUFFIX
 
 
-def merit(record: Record) -> tuple[str, float]:
-    """How well a forged image was handled: its F1, or its score if there is no map or no mask."""
+def examples_folder(result: Path) -> Path:
+    return result.with_name(result.name.removesuffix(SUFFIX) + ".examples")
+
+
+def picture_name(record: Record, shows: str, close_up: bool) -> str:
+    """It `shows` the `image`, the `truth` or the model's `map`. One image has one name in every result."""
+    return f"{record['truth'][:12]}-{shows}{'-close' * close_up}.jpg"
+
+
+def merit(record: Record) -> str:
+    """How an image was handled, in a few words."""
+    if record.get("unjudged"):
+        return "cannot judge"
+    verdict = "flagged" if record["flagged"] else "not flagged"
     if record.get("tp", 0) + record.get("fn", 0):
-        return "F1", 2 * record["tp"] / (2 * record["tp"] + record["fp"] + record["fn"])
-    return "score", record["score"]
-
-
-def pick_examples(records: Sequence[Record], count: int) -> dict[str, list[Record]]:
-    forged = [record for record in records if record["label"]]
-    mapped = [record for record in forged if merit(record)[0] == "F1"]
-    ranked = sorted(mapped or forged, key=lambda record: (-merit(record)[1], record["id"]))
-    half = (len(ranked) + 1) // 2
-    return {"best": ranked[:half][:count], "worst": ranked[half:][::-1][:count]}
-
-
-def example_path(result: Path, kind: str, number: int) -> Path:
-    """Beside the result and not in it, so that a result on private data can be published."""
-    return result.with_name(result.name.removesuffix(".result.json") + ".examples") / f"{kind}-{number + 1}.jpg"
+        return f"F1 {2 * record['tp'] / (2 * record['tp'] + record['fp'] + record['fn']):.2f}, {verdict}"
+    return f"score {record['score']:.2f}, {verdict}"

@@ -115,6 +115,8 @@ COMMON: dict[str, Formula] = {
     "image_calibration_error": lambda w: w.if_both_labels(_calibration_error(w)),
     "false_alarm_rate": lambda w: w.mean(w.flagged, ~w.forged),
     "false_alarm_area": lambda w: w.mean(w.fp / (w.fp + w.tn), ~w.forged),
+    "false_alarm_regions": lambda w: w.mean(w.fp > 0, ~w.forged & w.mapped),
+    "cannot_judge_rate": lambda w: w.total(1, w.column["unjudged"] == 1) / w.weights.sum(1),
 }
 FORMULAS: dict[str, Formula] = COMMON | {
     "pixel_f1_all": lambda w: w.if_tampered(w.per_image(2, w.mapped)),
@@ -131,7 +133,14 @@ FORMULAS: dict[str, Formula] = COMMON | {
     "patch_iou": lambda w: w.per_patch("patch_iou"),
     "image_balanced_accuracy": lambda w: (w.mean(w.flagged, w.forged) + w.mean(~w.flagged, ~w.forged)) / 2,
 }
-LOWER_IS_BETTER = ("image_eer", "image_calibration_error", "false_alarm_rate", "false_alarm_area")
+LOWER_IS_BETTER = (
+    "image_eer",
+    "image_calibration_error",
+    "false_alarm_rate",
+    "false_alarm_area",
+    "false_alarm_regions",
+    "cannot_judge_rate",
+)
 
 
 def evaluate(rows: np.ndarray, names: Iterable[str], weights: np.ndarray | None = None) -> dict[str, np.ndarray]:

@@ -1,10 +1,10 @@
 """The one small record kept of each image. Every figure derives from these."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import torch
 
 from ...datamodules.common.errors import UserError
 from ...zoo.prediction import Prediction
@@ -12,7 +12,7 @@ from ..protocols.named import Protocol
 from . import pixels
 
 Record = dict[str, Any]
-"""`id`, `group`, `content` and `label` of the sample, and whichever of COLUMNS apply to it."""
+"""`id`, `group`, `content`, `truth` and `label` of the sample, and whichever of COLUMNS apply to it."""
 
 COLUMNS = (
     "label",
@@ -29,18 +29,17 @@ COLUMNS = (
     "patches",
     "patch_f1",
     "patch_iou",
+    "unjudged",
 )
 """`patch_f1` and `patch_iou` are sums over the image's tampered `patches`."""
 
 
-def _pixel_scores(
-    heatmaps: list[np.ndarray], masks: list[np.ndarray], protocol: Protocol, gpu: torch.device | None
-) -> Record:
+def _pixel_scores(heatmaps: list[np.ndarray], masks: list[np.ndarray], protocol: Protocol) -> Record:
     counts = [pixels.confusion(heatmap, mask) for heatmap, mask in zip(heatmaps, masks, strict=True)]
     record: Record = {name: sum(part[name] for part in counts) for name in counts[0]}
     if record["tp"] + record["fn"]:
         heatmap, mask = (parts[0] if len(parts) == 1 else np.concatenate(parts) for parts in (heatmaps, masks))
-        record |= pixels.ranking(pixels.curve(heatmap, mask, gpu))
+        record |= pixels.ranking(pixels.curve(heatmap, mask))
         if protocol.ignore_band:
             record |= pixels.banded_f1(heatmap, mask)
     if protocol.patch:
@@ -51,14 +50,19 @@ def _pixel_scores(
     return record
 
 
+def as_scored(prediction: Prediction) -> Prediction:
+    """A page that cannot be judged is flagged at no threshold, and neither is any of its pixels."""
+    if prediction.obstacle is None:
+        return prediction
+    heatmap = None if prediction.heatmap is None else np.zeros_like(prediction.heatmap)
+    return replace(prediction, score=0.0, heatmap=heatmap)
+
+
 def measure(
-    predictions: Sequence[Prediction],
-    truths: Sequence[np.ndarray | None],
-    forged: bool,
-    protocol: Protocol,
-    gpu: torch.device | None = None,
+    predictions: Sequence[Prediction], truths: Sequence[np.ndarray | None], forged: bool, protocol: Protocol
 ) -> Record:
     """Score one image, given a prediction and a mask for each part that the protocol made of it."""
+    predictions = list(map(as_scored, predictions))
     score = max(prediction.score for prediction in predictions)
     heatmaps = [prediction.heatmap for prediction in predictions if prediction.heatmap is not None]
     masks = [mask for mask in truths if mask is not None]
@@ -68,7 +72,9 @@ def measure(
         raise UserError(f"a map is {heatmaps[0].shape} and its mask {masks[0].shape}; give it at the image's size")
     threshold = predictions[0].threshold if protocol.image_threshold is None else protocol.image_threshold
     record = {"label": int(forged), "score": float(score), "flagged": int(score > threshold)}
-    return record | (_pixel_scores(heatmaps, masks, protocol, gpu) if heatmaps and masks else {})
+    if all(prediction.obstacle for prediction in predictions):
+        record["unjudged"] = 1
+    return record | (_pixel_scores(heatmaps, masks, protocol) if heatmaps and masks else {})
 
 
 def as_rows(records: Sequence[Record]) -> np.ndarray:

@@ -10,20 +10,29 @@ from pathlib import Path
 from typing import Any
 
 from ...datamodules.common.errors import FileError
-from ...datamodules.common.files import PathLike, check_format, read_json, write_file
+from ...datamodules.common.files import PathLike, check_format, read_json
 from ...datamodules.common.hashing import digest
-from ...datamodules.manifests.manifest import Manifest, fingerprint
+from ...datamodules.manifests.manifest import fingerprint
 from ...datamodules.manifests.samples import Problem
 from ..protocols.named import Protocol
+from .marks import FORGERIES, ROLE_OF_SPLIT, ROLES, SUBJECTS, Marks
 from .records import Record
 from .summaries import main_figures, study_figures
 
-FORMAT, VERSION = "forgeryzoo-result", 1
+FORMAT, VERSION = "forgeryzoo-result", 2
 SUFFIX = ".result.json"
 Result = dict[str, Any]
 
 _PACKAGES = ("forgeryzoo", "torch", "torchmetrics", "numpy", "pillow")
 _COUNTS = ("tp", "fp", "fn", "tn")
+_METRICS_SINCE_VERSION_2 = ("false_alarm_regions", "cannot_judge_rate")
+_SUBJECTS_IN_VERSION_1 = {
+    "DiffNet": "documents",
+    "DocDet": "documents",
+    "Edger": "photos",
+    "VitLora": "photos",
+    "Hdff": "faces",
+}
 
 
 def protocol_of(result: Result) -> Protocol:
@@ -46,15 +55,14 @@ def _derived(records: Sequence[Record], studies: Sequence[dict[str, Any]], proto
 
 def build_result(
     model: dict[str, Any],
-    manifest: Manifest,
-    split: str,
+    about: dict[str, Any],
     protocol: Protocol,
     records: list[Record],
     studies: list[dict[str, Any]],
     problems: list[Problem],
 ) -> Result:
+    """`model` holds the fields `model`, `role`, `weights` and `cost`, and `about` the stated part of `split`."""
     derived = _derived(records, studies, protocol)
-    about = {"data": manifest.name, "name": split, "synthetic": manifest.synthetic, "public_set": manifest.public_set}
     result = {
         "format": FORMAT,
         "version": VERSION,
@@ -79,11 +87,11 @@ def result_path(out: PathLike, result: Result) -> Path:
     return Path(out, folder, result["protocol"]["name"], file_name(result["model"]) + SUFFIX)
 
 
-def write_result(path: PathLike, result: Result) -> None:
+def result_text(result: Result) -> str:
     # A field or a record on each line keeps the file small and its diffs readable.
     fields = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in result.items() if key != "records"]
     records = ",\n".join(map(json.dumps, result["records"]))
-    write_file(path, "{\n" + ",\n".join([*fields, f'"records": [\n{records}\n]']) + "\n}\n")
+    return "{\n" + ",\n".join([*fields, f'"records": [\n{records}\n]']) + "\n}\n"
 
 
 def _disagreement(stated: Any, derived: Any, place: str, whole: bool = False) -> str | None:
@@ -111,6 +119,7 @@ def _impossible(record: Record, threshold: float | None) -> bool:
     shares = [record[key] for key in ("score", "auc", "ap", "permuted_f1", "best_f1", "shortcut") if key in record]
     return bool(
         not all(0 <= share <= 1 for share in shares)
+        or (record.get("unjudged") and record["score"] + record.get("tp", 0) + record.get("fp", 0))
         or any(record.get(count, 0) < 0 for count in _COUNTS)
         or not 0 <= record.get("patch_iou", 0) <= record.get("patch_f1", 0) <= record.get("patches", 0)
         or (threshold is not None and record["flagged"] != (record["score"] > threshold))
@@ -121,6 +130,9 @@ def _fault(result: Result) -> str | None:
     records, protocol = result["records"], protocol_of(result)
     if not isinstance(result["model"], str) or not isinstance(result["weights"]["digest"], str):
         return "it names no model or no weights"
+    marks = (result["role"], ROLES), (result["split"]["subject"], SUBJECTS), (result["split"]["forgeries"], FORGERIES)
+    if any(mark not in (None, *options) for mark, options in marks):
+        return "its role, subject or kind of forgeries is unknown"
     if len({record["id"] for record in records}) != len(records) or not records:
         return "its records are missing or repeat an image"
     threshold = result["weights"]["threshold"] if protocol.image_threshold is None else protocol.image_threshold
@@ -128,7 +140,24 @@ def _fault(result: Result) -> str | None:
         for record, original in zip(measured, records, strict=True):
             if _impossible(record, threshold) or (not original["label"] and record.get("tp", 0) + record.get("fn", 0)):
                 return f"the record of {original['id']} is impossible"
-    return _disagreement(result, _derived(records, result["studies"], protocol), "")
+    return None
+
+
+def _upgraded(old: Result, derived: Result) -> Result:
+    """Version 1 with the marks that can be told from it, and the newer metrics that its records give."""
+
+    def completed(stated: Result, figures: Result) -> Result:
+        added = {name: figure for name, figure in figures["metrics"].items() if name in _METRICS_SINCE_VERSION_2}
+        return stated | {"metrics": stated["metrics"] | added}
+
+    subject = _SUBJECTS_IN_VERSION_1.get(old["weights"]["detector"])
+    return completed(old, derived) | {
+        "version": VERSION,
+        "role": ROLE_OF_SPLIT.get(old["split"]["name"]),
+        "weights": old["weights"] | {"subject": subject},
+        "split": old["split"] | Marks().of_set(old["split"]),
+        "studies": list(map(completed, old["studies"], derived["studies"])),
+    }
 
 
 def read_result(path: PathLike) -> Result:
@@ -136,8 +165,10 @@ def read_result(path: PathLike) -> Result:
     result = read_json(path)
     check_format(path, result, FORMAT, VERSION)
     try:
-        fault = _fault(result)
-    except (KeyError, TypeError, ValueError, AttributeError, ZeroDivisionError) as error:
+        derived = _derived(result["records"], result["studies"], protocol_of(result))
+        result = _upgraded(result, derived) if result["version"] == 1 else result
+        fault = _fault(result) or _disagreement(result, derived, "")
+    except (LookupError, TypeError, ValueError, AttributeError, ZeroDivisionError) as error:
         fault = f"a field is missing or malformed ({error!r})"
     if fault:
         raise FileError(path, f"disagrees with itself: {fault}; run the benchmark again")

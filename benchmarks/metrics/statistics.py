@@ -12,7 +12,7 @@ from .records import COLUMNS
 REPLICATES = 1000
 LEVEL = 0.95
 _WEIGHTS_AT_ONCE = 200_000
-_RATES = ("false_alarm_rate", "image_recall", "image_accuracy")
+_RATES = ("false_alarm_rate", "image_recall", "image_accuracy", "false_alarm_regions", "cannot_judge_rate")
 
 
 def _resamples(groups: Sequence[str]) -> Iterator[np.ndarray]:
@@ -36,12 +36,12 @@ def _wilson(rate: float, count: float) -> tuple[float, float]:
     return max((centre - reach) / (1 + z**2 / count), 0.0), min((centre + reach) / (1 + z**2 / count), 1.0)
 
 
-def _groups_behind(name: str, rows: np.ndarray, groups: Sequence[str]) -> int:
+def groups_behind(name: str, rows: np.ndarray, groups: Sequence[str]) -> int:
     """How many groups hold an image that the metric looks at."""
     forged = rows[:, COLUMNS.index("label")] == 1
     if name.startswith("false_alarm"):
         return len(set(np.array(groups)[~forged]))
-    only_forged = name == "image_recall" or not (name.startswith("image") or name.endswith("_all"))
+    only_forged = name == "image_recall" or not (name.startswith(("image", "cannot")) or name.endswith("_all"))
     return len(set(np.array(groups)[forged] if only_forged else groups))
 
 
@@ -52,11 +52,10 @@ def intervals(rows: np.ndarray, groups: Sequence[str], values: dict[str, float])
     too narrow for few groups. Shares of images take Wilson's, as does a score of 0 or 1: no resample of
     zero false alarms ever shows one.
     """
-    found = {}
-    for name, spread in replicates(rows, groups, list(values)).items():
-        value, count, variance = values[name], _groups_behind(name, rows, groups), float(np.nanvar(spread))
-        if count < 2:
-            continue
+    found, counts = {}, {name: groups_behind(name, rows, groups) for name in values}
+    names = [name for name in values if counts[name] > 1]
+    for name, spread in replicates(rows, groups, names).items() if names else ():
+        value, count, variance = values[name], counts[name], float(np.nanvar(spread))
         if not 1e-9 < value < 1 - 1e-9:
             found[name] = _wilson(round(value), count)
         elif name in _RATES:  # at the number of independent images that would vary this much
@@ -68,12 +67,18 @@ def intervals(rows: np.ndarray, groups: Sequence[str], values: dict[str, float])
     return {name: (float(low), float(high)) for name, (low, high) in found.items()}
 
 
-def paired_p_value(difference: float, spread: np.ndarray, groups: int) -> float:
-    """Two-sided, from the difference of two models and its replicates over the same resamples."""
-    if groups < 2 or abs(difference) < 1e-12:
-        return 1.0
-    error = float(np.nanstd(spread)) * math.sqrt(groups / (groups - 1))
-    return float(2 * special.stdtr(groups - 1, -abs(difference) / max(error, 1e-12)))
+def paired_p_value(difference: np.ndarray | float, spread: np.ndarray, groups: int) -> np.ndarray:
+    """Two-sided, from (...) differences of two models and their (..., B) replicates over the same resamples."""
+    if groups < 2:
+        return np.ones(np.shape(difference))
+    error = np.nanstd(spread, -1) * math.sqrt(groups / (groups - 1))
+    p_value = 2 * special.stdtr(groups - 1, -np.abs(difference) / np.maximum(error, 1e-12))
+    return np.where(np.abs(difference) < 1e-12, 1.0, p_value)
+
+
+def smallest_p_value(groups: int) -> float:
+    """How often chance alone makes every group agree. No test on so many groups can claim less."""
+    return min(0.5 ** (groups - 1), 1.0)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -84,6 +84,8 @@ def study_figures(
         {"id": r["id"], "group": r["group"], "label": r["label"], **m} for m, r in zip(measured, records, strict=True)
     ]
     figures: dict[str, Any] = {
-        "metrics": summarise(joined, protocol, [*_brief(protocol), "false_alarm_rate", "false_alarm_area"])
+        "metrics": summarise(
+            joined, protocol, [*_brief(protocol), "false_alarm_rate", "false_alarm_area", "cannot_judge_rate"]
+        )
     }
     return figures | ({"breakdowns": breakdowns(joined, protocol, ("area",))} if study == "context" else {})

@@ -86,6 +86,7 @@ def test_ground_truth_as_predictions_scores_one(data, tmp_path, form):
             )
     found = values(benchmark(data, predictions={"truth": tmp_path / "maps"}, out=tmp_path / "out")[0])
     zero = {"false_alarm_rate", "false_alarm_area", "image_eer", "image_calibration_error"}
+    zero |= {"false_alarm_regions", "cannot_judge_rate"}
     assert found == {name: float(name not in zero) for name in found}
 
 

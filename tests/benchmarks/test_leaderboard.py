@@ -2,13 +2,18 @@ import copy
 import csv
 import json
 import os
+import re
+import subprocess
 
 import numpy as np
 import pytest
+from manual import compiled_text, needs_latex
+from selenium.webdriver import Keys
 
+from browsers import in_each_browser, visit
 from forgeryzoo.benchmarks import benchmark, leaderboard, read_result
 from forgeryzoo.datamodules import FileError, load_example, open_data
-from helpers import browser_page, needs_browser, plain_set, put, results_in, run
+from helpers import plain_set, put, results_in, run
 
 HOSTILE = ["<script>alert(1)</script>", "=1+1", r"[red]\input{x}|$a_b$"]
 
@@ -38,7 +43,7 @@ def boards(scored):
 
 def test_models_that_cannot_be_told_apart_share_a_rank(boards):
     ranks = {row.name: row.rank for row in boards[0].rows}
-    assert ranks == {HOSTILE[0]: 1, HOSTILE[1]: 2, HOSTILE[2]: 2, "ela": 4, "all-forged": 5}
+    assert ranks == {HOSTILE[0]: 1, HOSTILE[1]: 2, HOSTILE[2]: 2, "ela": 4, "all-forged": None}
 
 
 def test_unlike_splits_and_protocols_are_never_ranked_together(scored, tmp_path):
@@ -61,6 +66,7 @@ TAMPERING = {
     "shortcut": lambda r: r.update(shortcut_auc=0.1),
     "breakdown": lambda r: r["breakdowns"]["kind"]["=1+1"]["metrics"]["pixel_f1"].update(value=1),
     "study": lambda r: r["studies"][0]["metrics"]["pixel_f1"].update(value=1),
+    "role": lambda r: r.update(role="best"),
     "no records": lambda r: r.pop("records"),
 }
 
@@ -98,17 +104,54 @@ def test_papers_figures_stand_apart(tmp_path):
     assert "FFDN 0.238" in cited and "FFDN" not in measured
 
 
-@needs_browser
-@pytest.mark.parametrize("width", [1280, 375])
-def test_the_site_in_a_browser_without_a_network(scored, boards, width):
-    with browser_page(width, (scored / "site" / "index.html").as_uri()) as page:
-        table = page.locator("table.scores").first
-        assert table.locator("tbody th").all_text_contents() == [row.name for row in boards[0].rows]
-        for _ in range(2):
-            table.get_by_role("button", name="Pixel F1").click()
-        assert table.locator("tbody th").first.text_content() == "all-forged"
-        captions = " ".join(page.locator(".plots figcaption").all_text_contents())
+@needs_latex
+def test_the_latex_compiles_with_names_as_text(scored, boards, tmp_path):
+    text = compiled_text(scored / "site", tmp_path)
+    assert "alert(1)" in text and "input" in text and f"{boards[0].rows[1].value('pixel_f1'):.3f}" in text
+
+
+@in_each_browser
+def test_examples_curves_and_names_in_a_browser(scored, boards, browser):
+    with visit(browser, (scored / "site" / "index.html").as_uri() + "#" + boards[0].anchor) as tab:
+        assert tab.texts(".scores .model") == [row.name for row in boards[0].rows]
+        captions = " ".join(tab.texts(".plots figcaption"))
         assert all(plot in captions for plot in ("ROC", "Precision", "mask size", "Robustness: jpeg", "over gamma"))
+        assert tab.texts("details[open] figcaption b") == ["Image", "Truth", *(r.name for r in boards[0].contestants)]
+        assert tab.box("details[open] img")["width"] > 300
+        tab.one("details[open] .zoom").send_keys(Keys.ENTER)
+        assert tab.box("dialog[open] img")["width"] > 600
+
+
+def test_a_users_own_files_are_never_replaced(scored, tmp_path, refused):
+    own = put(tmp_path / "index.html", "mine")
+    assert "index.html: was not written by this command" in refused(
+        "leaderboard", scored / "results", "--out", tmp_path
+    )
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+    own.rename(tmp_path / "notes.html")
+    leaderboard(next(scored.rglob("ela.result.json")), tmp_path, examples=False)
+    put(table := next(tmp_path.rglob("models-pixel_f1.tex")), "edited for the paper")
+    assert "models-pixel_f1.tex" in refused(
+        "leaderboard", next(scored.rglob("ela.result.json")), "--no-examples", "--out", tmp_path
+    )
+    assert (table.read_text(), (tmp_path / "notes.html").read_text()) == ("edited for the paper", "mine")
+
+
+def test_many_pictures_lie_beside_the_page(scored, tmp_path, monkeypatch):
+    monkeypatch.setattr("forgeryzoo.benchmarks.leaderboards.site._MOST_PICTURE_BYTES_IN_THE_PAGE", 100)
+    leaderboard(next(scored.rglob("ela.result.json")), tmp_path)
+    linked = set(re.findall(r'src="(examples/\w+\.jpg)"', (tmp_path / "index.html").read_text()))
+    assert linked == {f"examples/{path.name}" for path in (tmp_path / "examples").iterdir()} != set()
+    leaderboard(next(scored.rglob("ela.result.json")), tmp_path, examples=False)
+    assert not [*tmp_path.rglob("*.jpg"), *tmp_path.rglob("examples*")]
+
+
+def test_wandb_without_a_key_is_refused_before_any_work(scored, tmp_path):
+    env = {key: value for key, value in os.environ.items() if not key.startswith("WANDB")}
+    env |= {"HOME": str(tmp_path), "WANDB_ERROR_REPORTING": "false"}
+    arguments = "benchmark", scored / "set", "--models", "ela", "--wandb", "--out", tmp_path / "out"
+    assert "wandb login" in run(*arguments, status=1, env=env, stdin=subprocess.DEVNULL).stderr
+    assert not (tmp_path / "out").exists()
 
 
 def test_wandb_gets_metrics_tables_and_overlays(receipts, tmp_path):

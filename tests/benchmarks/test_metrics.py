@@ -1,5 +1,8 @@
 """Every metric against scikit-learn."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -142,7 +145,10 @@ def test_a_weight_counts_an_image_that_often(images, data):
 
 def test_image_metrics_that_one_label_cannot_give_are_not_applicable():
     values = scored([(1.0, np.ones((48, 64), np.float32), box_mask())]).compute()
-    assert {name for name, value in values.items() if name[0] != "p" and not value.isnan()} == {"image_recall"}
+    assert {name for name, value in values.items() if name[0] != "p" and not value.isnan()} == {
+        "image_recall",
+        "cannot_judge_rate",
+    }
 
 
 @pytest.mark.parametrize("value", [1.01, -0.01, np.nan])
@@ -169,3 +175,25 @@ def test_scores_alone_give_image_metrics_and_nothing_gives_nan():
     assert metrics(torch.tensor([0.9, 0.4, 0.6, 0.1]), torch.tensor([1, 1, 0, 0]))["image_auc"] == 0.75
     with pytest.raises(UserError, match="one shape"):
         metrics.update(torch.zeros(2, 2, 8, 8), torch.zeros(2, 2, 8, 8))
+
+
+TWO_RANKS = """
+import os, sys, torch
+from forgeryzoo.benchmarks import ForgeryMetrics
+
+rank = int(not os.fork())
+torch.distributed.init_process_group("gloo", f"file://{sys.argv[1]}", rank=rank, world_size=2)
+metrics = ForgeryMetrics()
+assert all(value.isnan() for value in metrics.compute().values())
+metrics.reset()
+if rank == 1:
+    metrics.update(torch.tensor([0.9, 0.4, 0.6, 0.1]), torch.tensor([1, 1, 0, 0]))
+print(float(metrics.compute()["image_auc"]), flush=True)
+torch.distributed.barrier()
+os._exit(0)
+"""
+
+
+def test_a_rank_without_images_gets_the_other_ranks_result(tmp_path):
+    done = subprocess.run([sys.executable, "-c", TWO_RANKS, tmp_path / "store"], capture_output=True, timeout=200)
+    assert done.stdout.count(b"0.75") == 2, done.stderr

@@ -13,7 +13,6 @@ import pytest
 import torch
 
 from forgeryzoo import zoo
-from forgeryzoo.benchmarks.metrics import pixels
 from forgeryzoo.datamodules import UserError
 from forgeryzoo.datamodules.common.errors import HubError
 from forgeryzoo.datamodules.images.jpeg import compress
@@ -159,12 +158,6 @@ def test_only_long_runs_on_cuda_compile(monkeypatch):
         False,
         True,
     ]
-
-
-def test_scoring_on_a_device_is_exact():
-    heatmap = np.random.default_rng(0).integers(0, 50, (48, 64)).astype(np.float32) / 49
-    heatmap[0] = -0.0
-    np.testing.assert_equal(pixels.curve(heatmap, box_mask(), torch.device(DEVICE)), pixels.curve(heatmap, box_mask()))
 
 
 @pytest.mark.downloads

@@ -1,75 +1,119 @@
-"""The leaderboard as one HTML file with everything inside it."""
+"""The leaderboard as one page, whose boards and models each have an address."""
 
 import functools
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from ....datamodules.common.hashing import digest
 from ....datamodules.common.markup import data_uri, templates
-from ...metrics.examples import example_path, merit, pick_examples
-from ..ranking import Board, Row
-from ..tables import brief_metrics, heading, interval, number
-from .plots import board_plots
+from ...metrics.formulas import LOWER_IS_BETTER
+from ...metrics.marks import SUBJECTS
+from ...metrics.result_file import file_name
+from ..curves import board_plots, styles
+from ..gallery import Example
+from ..overviews import Overview, grouped
+from ..ranking import ORIGINS, Board
+from ..standings import standings
+from ..tables import brief_metrics, group_folder, interval, number
+from ..wording import explanation, heading
+from .drawing import layout
 
 _HERE = Path(__file__).parent
+_MOST_PICTURE_BYTES_IN_THE_PAGE = 12 << 20
 
 
-def _examples(row: Row, paths: dict[int, Path]) -> list[dict[str, str]]:
-    found = []
-    if path := paths.get(id(row.result)):
-        for kind, records in pick_examples(row.result["records"], len(row.result["records"])).items():
-            for place, record in enumerate(records):
-                picture = example_path(path, kind, place)
-                # A link in a submitted folder must not pull some other file into the page.
-                if not picture.is_file() or picture.is_symlink() or picture.parent.is_symlink():
-                    break
-                caption = "{}: {} {:.2f}".format(kind.capitalize(), *merit(record))
-                found.append(
-                    {"id": record["id"], "caption": caption, "uri": data_uri(picture.read_bytes(), "image/jpeg")}
-                )
+def _tests(board: Board) -> dict[str, Any]:
+    """For the page's script, by metric: the rows' order and ranks, and a triangle of p-values in thousandths."""
+    places, found = {row.name: place for place, row in enumerate(board.rows)}, {}
+    for metric, standing in standings(board.rows, board.metrics).items():
+        triangle = [[1000] * place for place in range(len(places))]
+        for test in standing.comparisons:
+            first, second = sorted((places[test.better], places[test.worse]))
+            triangle[second][first] = int(1000 * test.p_value)
+        found[metric] = {
+            "order": [places[row.name] for row in standing.order],
+            "ranks": [standing.ranks.get(name) for name in places],
+            "p": triangle,
+            "tooFew": any(test.too_few for test in standing.comparisons),
+            "lower": metric in LOWER_IS_BETTER,
+        }
     return found
 
 
 def _breakdown(board: Board, way: str) -> dict[str, Any] | None:
     """Each model's pixel metric in each part or, if no model has one, its recall."""
     parts = {label: part["images"] for row in board.rows for label, part in row.result["breakdowns"][way].items()}
-    for metric in (board.metric, "pixel_f1", "image_recall"):
-        rows = {
-            row.label: [row.result["breakdowns"][way].get(label, {}).get("metrics", {}).get(metric) for label in parts]
+    for metric in (board.metric, "pixel_f1", "image_recall") if len(parts) > 1 else ():
+        figures = [
+            [row.result["breakdowns"][way].get(label, {}).get("metrics", {}).get(metric) for label in parts]
             for row in board.rows
-        }
-        if len(parts) > 1 and any(
-            figure and figure["value"] is not None for found in rows.values() for figure in found
-        ):
-            return {"way": way, "metric": metric, "parts": parts, "rows": rows}
+        ]
+        if any(figure and figure["value"] is not None for found in figures for figure in found):
+            return {"metric": metric, "parts": parts, "figures": figures}
     return None
+
+
+@functools.cache
+def _papers() -> list[dict[str, Any]]:
+    import yaml
+
+    return yaml.safe_load((_HERE / "cited.yaml").read_text(encoding="utf-8"))
 
 
 def _cited(board: Board) -> list[dict[str, Any]]:
     """Papers' figures for this public set and protocol."""
-    split, tables = board.split, yaml.safe_load((_HERE / "cited.yaml").read_text(encoding="utf-8"))
+    split = board.split
     return [
         table
-        for table in tables
+        for table in (_papers() if split["public_set"] else ())
         if (table["set"], table["protocol"]) == (split["public_set"], board.protocol["name"])
         and table.get("part", split["data"]) == split["data"]
     ]
 
 
-def render_site(boards: Sequence[Board], paths: dict[int, Path]) -> str:
-    """`paths` gives, by the `id` of a result, its file, beside which its example pictures lie."""
-    templates(_HERE).filters.update(heading=heading, number=number, interval=interval, data_uri=data_uri)
-    return (
-        templates(_HERE)
-        .get_template("index.html")
-        .render(
-            boards=boards,
-            brief_metrics=brief_metrics,
-            plots=board_plots,
-            breakdown=_breakdown,
-            examples=functools.partial(_examples, paths=paths),
-            cited=_cited,
-        )
+def _pictures(examples: Mapping[str, list[Example]]) -> tuple[dict[Path, str], dict[str, bytes]]:
+    """Each picture's address, and the files to write if there are too many to go inside the page."""
+    shown = [one for found in examples.values() for e in found for one in (*e.references, *e.maps.values())]
+    contents = {path: path.read_bytes() for one in shown for path in (one.whole, one.close_up) if path}
+    if sum(map(len, contents.values())) <= _MOST_PICTURE_BYTES_IN_THE_PAGE:
+        return {path: data_uri(content, "image/jpeg") for path, content in contents.items()}, {}
+    names = {path: f"examples/{digest(content)}.jpg" for path, content in contents.items()}
+    return names, {names[path]: content for path, content in contents.items()}
+
+
+def site_files(
+    boards: Sequence[Board], examples: Mapping[str, list[Example]], exports: Sequence[str]
+) -> dict[str, bytes | str]:
+    """`examples` are by a board's anchor, and `exports` the files that the page links to."""
+    downloads = defaultdict(list)
+    for name in exports:
+        downloads[name.rpartition(".")[0]].append(name.rpartition(".")[2])
+    alike = grouped(boards, lambda board: (group_folder(board), board.origin, board.metric))
+    overviews, (addresses, pictures) = [Overview(group, group[0].metric) for group in alike], _pictures(examples)
+    environment = templates(_HERE)
+    environment.filters.update(heading=heading, number=number, interval=interval, slug=file_name)
+    page = environment.get_template("index.html").render(
+        boards=boards,
+        subjects={
+            title: found
+            for subject, title in (SUBJECTS | {None: "Other sets"}).items()
+            if (found := [overview for overview in overviews if overview.boards[0].subject == subject])
+        },
+        styles=styles(boards),
+        examples=examples,
+        addresses=addresses,
+        downloads=downloads,
+        origins=ORIGINS,
+        lower=LOWER_IS_BETTER,
+        group_folder=group_folder,
+        explanation=explanation,
+        brief_metrics=brief_metrics,
+        tests=_tests,
+        plots=board_plots,
+        layout=layout,
+        breakdown=_breakdown,
+        cited=_cited,
     )
+    return {**pictures, "index.html": page}

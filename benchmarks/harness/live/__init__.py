@@ -1,0 +1,1 @@
+"""Detectors that run here. Only this part of the harness needs PyTorch."""
