@@ -8,11 +8,12 @@ if TYPE_CHECKING:
     from .demonstration import demo
     from .exporting import export
     from .prediction import predict
+    from .studies.running import study
     from .train.finetuning import finetune
     from .train.fitting import fit
     from .web.serving import create_app, serve
 
-__all__ = ["create_app", "demo", "export", "finetune", "fit", "predict", "serve"]
+__all__ = ["create_app", "demo", "export", "finetune", "fit", "predict", "serve", "study"]
 __getattr__ = lazy_attributes(
     __name__,
     create_app="web.serving",
@@ -22,4 +23,5 @@ __getattr__ = lazy_attributes(
     fit="train.fitting",
     predict="prediction",
     serve="web.serving",
+    study="studies.running",
 )

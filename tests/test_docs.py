@@ -1,14 +1,16 @@
 """The manual's `sh` and `python` blocks are run, in one folder, with training cut to a step or two.
 
-Other blocks need a network or a terminal; the options of their commands are checked against the parser.
+study.md has a test of its own. Other blocks need a network or a terminal;
+the options of their commands are checked against the parser.
 """
 
 import importlib.util
 import re
-import shlex
 
 import numpy as np
 import pytest
+from manual import blocks, commands
+from registrations import forget_registered_detectors  # noqa: F401
 
 from forgeryzoo.datamodules.forge.documents.render import render_page
 from forgeryzoo.recipes.cli import main
@@ -18,24 +20,17 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BRIEF = {"fit": SHORT, "finetune": ["--steps=1"]}
 
 
-def blocks(page):
-    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-
-
-def commands(block):
-    lines = (line.removeprefix("$ ") for line in block.replace("\\\n", "").splitlines())
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("forgeryzoo ")]
-
-
 def test_the_commands_and_examples_run(tmp_path, monkeypatch, cli):
     monkeypatch.chdir(tmp_path)
     for number in range(4):
         put(f"scans/{number}.png", render_page(np.random.default_rng(number))[:128, :224])
     put("receipt.jpg", render_page(np.random.default_rng(9)))
     ran = set()
-    for language, block in (block for page in PAGES for block in blocks(page)):
+    for language, block in (block for page in PAGES if page.stem != "study" for block in blocks(page)):
         if language == "python":
-            exec(re.sub(r"max_steps=\d+", "max_steps=1", block).replace("minutes=5", "steps=1"), {})
+            exec(
+                re.sub(r"max_steps=\d+", "max_steps=1", block).replace("minutes=5", "steps=1"), {"__name__": "__main__"}
+            )
         for name, *arguments in commands(block) if language == "sh" else ():
             if arguments[-1].endswith(".onnx") and not importlib.util.find_spec("onnxruntime"):
                 assert "onnxruntime" in cli(name, *arguments, status=1).err
