@@ -1,16 +1,15 @@
 """The base of every detector."""
 
 import dataclasses
+import functools
 import inspect
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import torch
-from lightning import Callback, LightningModule
-from lightning.pytorch.callbacks import Timer
 from PIL import Image
 from torch import Tensor, nn
 
@@ -24,20 +23,24 @@ from ..datamodules.training.views import Views
 from ..datamodules.training.whole_pages import CalibrationPages
 from .inference.batching import Arrays, run_batched
 from .inference.compiling import compiled_or_plain
+from .inference.plain_module import detector_base
 from .inference.settings import Inference
 from .obstacles import find_obstacle
 from .prediction import Prediction
 from .registry import entries, name_of
-from .training.averaging import store_average
 from .training.calibration import calibrate_threshold
-from .training.divergence import StopOnDivergence
-from .training.finishing import Finishing
 from .training.optimiser import Optimiser
 from .training.output_checks import checked_step
-from .training.schedule import Schedule, timers
-from .training.scores import Scores
 from .weights.folder import Card, tensors_digest, weights_files
 from .weights.state import claim_unfrozen, own_state, with_borrowed
+
+# `predict` and `serve` never import Lightning, so all that needs it is imported by the hook that uses it.
+if TYPE_CHECKING:
+    from lightning import Callback, LightningModule
+
+    from .training.scores import Scores
+else:
+    LightningModule = detector_base()
 
 Batch = dict[str, Tensor]
 Step = tuple[dict[str, Tensor], Tensor]
@@ -76,7 +79,7 @@ class Detector(LightningModule):
             for name in self.hparams.keys() - accepted.keys():  # the subclass could not be built with them
                 del self.hparams[name]
         self.learning_rate, self.weight_decay, self.warmup, self.muon = learning_rate, weight_decay, warmup, muon
-        self.card, self.inference, self.scores, self.has_weights = Card(), Inference(), Scores(), False
+        self.card, self.inference, self.has_weights = Card(), Inference(), False
         self.register_buffer("progress", torch.zeros(()), persistent=False)
         self.adapted: list[str] = []
         """Backbones with adapters that last only for this training run."""
@@ -200,9 +203,10 @@ class Detector(LightningModule):
     def teardown(self, stage: str) -> None:
         self._compiled_losses = None  # it cannot be pickled
 
-    def configure_callbacks(self) -> Sequence[Callback]:
-        """A timer without a limit keeps the training time across resumes."""
-        return [Schedule(), StopOnDivergence(), Finishing(), *([] if timers(self.trainer) else [Timer(verbose=False)])]
+    def configure_callbacks(self) -> Sequence["Callback"]:
+        from .training.finishing import callbacks_of_a_run
+
+        return callbacks_of_a_run(self.trainer)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return Optimiser(self.stages(), self.learning_rate, self.weight_decay, self.muon)
@@ -227,27 +231,39 @@ class Detector(LightningModule):
     def on_train_epoch_end(self) -> None:
         claim_unfrozen(self)
 
+    @functools.cached_property
+    def _scores(self) -> "Scores":
+        """Of the validation or test that is under way."""
+        from .training.scores import Scores
+
+        return Scores().to(self.device)
+
+    def _log_scores(self, names: dict[str, str], prog_bar: bool) -> None:
+        self.log_dict(self._scores.computed(self.trainer.strategy, names), prog_bar=prog_bar)
+        del self._scores
+
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
         if batch:
             losses, logits = self.losses(batch) if self._checked else self._checked_losses(batch)
-            self.scores.add_views(torch.stack(list(losses.values())).sum(), logits, batch)
+            self._scores.add_views(torch.stack(list(losses.values())).sum(), logits, batch)
 
     def on_validation_epoch_end(self) -> None:
-        names = {"loss": "val/loss", "pooled_f1": "val/score", "image_auc": "val/score"}
-        self.log_dict(self.scores.taken(self.trainer.strategy, **names), prog_bar=True)
+        self._log_scores({"loss": "val/loss", "pooled_f1": "val/score", "image_auc": "val/score"}, prog_bar=True)
 
     def predict_step(self, batch: Sequence[Example]) -> list[Prediction]:
         return self.detect_many([example.page for example in batch])
 
     def test_step(self, batch: Sequence[Example]) -> None:
         for prediction, example in zip(self.predict_step(batch), batch, strict=True):
-            self.scores.add_page(prediction, example)
+            self._scores.add_page(prediction, example)
 
     def on_test_epoch_end(self) -> None:
-        names = {name: f"test/{name}" for name in ("pixel_f1", "image_auc", "false_alarm_rate")}
-        self.log_dict(self.scores.taken(self.trainer.strategy, **names))
+        names = "pixel_f1", "image_auc", "false_alarm_rate"
+        self._log_scores({name: f"test/{name}" for name in names}, prog_bar=False)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        from .training.averaging import store_average
+
         store_average(self.trainer, checkpoint)
         checkpoint["state_dict"] = own_state(self, checkpoint["state_dict"])
         checkpoint["card"] = dataclasses.asdict(self.card)

@@ -2,6 +2,7 @@
 
 import ctypes
 import errno
+import gc
 import io
 import logging
 import os
@@ -53,12 +54,24 @@ def keep_freed_memory() -> None:
         libc.mallopt(trim_threshold, 1 << 30)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def _start_quickly() -> None:
+    """Without Lightning, and without searching all that torch holds for garbage, now and at exit."""
+    gc.disable()
+    from ...zoo.inference.plain_module import declare_inference_only
+
+    declare_inference_only()
+    gc.freeze()
+    gc.enable()
+
+
+def main(arguments: Sequence[str] | None = None, inference_only: bool = False) -> int:
     _speak_only_for_ourselves()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name may not fit the terminal's encoding
     try:
         command, options = parse(arguments)
+        if inference_only:
+            _start_quickly()
         status = command(**options) or 0
         sys.stdout.flush()
         return status
@@ -79,6 +92,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def run() -> int:
-    """The process is the command's own, so its allocator may be tuned."""
+    """The process is the command's own, so its allocator may be tuned, and it may do without Lightning."""
     keep_freed_memory()
-    return main()
+    return main(inference_only=sys.argv[1:2] in (["predict"], ["serve"]))

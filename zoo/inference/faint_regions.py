@@ -8,7 +8,6 @@ from collections.abc import Iterable
 
 import cv2
 import numpy as np
-from scipy.special import expit
 
 from ..prediction import PIXEL_THRESHOLD
 from ..training.calibration import OFFSETS, best_of
@@ -38,6 +37,8 @@ def drop_faint_regions(heatmap: np.ndarray, least_peak: float) -> None:
 
 def best_offset_and_peak(maps: Iterable[tuple[np.ndarray, np.ndarray]]) -> tuple[float, float]:
     """The shift of the logits, and the `least_peak` after it, that give (map, mask) pairs their best mean F1."""
+    from scipy.special import expit
+
     totals = np.zeros((len(_OFFSETS), len(_MARGINS)))
     for whole_map, whole_mask in maps:
         heatmap, mask = whole_map[_CELL_CENTRES].copy(), whole_mask[_CELL_CENTRES].ravel()

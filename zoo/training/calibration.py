@@ -9,7 +9,7 @@ import numpy as np
 
 from ...datamodules.common.progress import log, track
 from ...datamodules.training.whole_pages import CalibrationPages
-from .divergence import diverged
+from .output_checks import diverged
 
 FALSE_ALARM_RATE = 0.05
 OFFSETS = np.arange(6, -6.1, -0.125)  # so that their thresholds rise

@@ -6,13 +6,9 @@ import torch
 from lightning import Callback, Trainer
 from torch import Tensor
 
-from ...datamodules.common.errors import UserError
+from .output_checks import diverged
 
 _GPU_STEPS_BETWEEN_CHECKS = 50
-
-
-def diverged(what: str) -> UserError:
-    return UserError(f"training diverged: {what}; lower the learning rate")
 
 
 class StopOnDivergence(Callback):

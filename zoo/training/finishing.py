@@ -3,14 +3,16 @@
 from typing import Any
 
 from lightning import Callback, Trainer
+from lightning.pytorch.callbacks import Timer
 
 from ...datamodules.common.hardware import describe_hardware
 from ...datamodules.datamodule import ForgeryDataModule
 from ..weights.state import load_own_state, own_state
 from .adapters import merge_lora
 from .averaging import end_averaging
-from .divergence import diverged
-from .schedule import timers
+from .divergence import StopOnDivergence
+from .output_checks import diverged
+from .schedule import Schedule, timers
 
 
 def _our_data(trainer: Any) -> ForgeryDataModule | None:
@@ -59,3 +61,8 @@ class Finishing(Callback):
         if (data := _our_data(trainer)) and not trainer.fast_dev_run:  # type: ignore[attr-defined]
             detector.ready(trainer.strategy.root_device).calibrate(data.calibration_pages())
             detector.cpu()  # where Lightning leaves it
+
+
+def callbacks_of_a_run(trainer: Trainer) -> list[Callback]:
+    """A timer without a limit keeps the training time across resumes."""
+    return [Schedule(), StopOnDivergence(), Finishing(), *([] if timers(trainer) else [Timer(verbose=False)])]

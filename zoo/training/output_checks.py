@@ -1,4 +1,4 @@
-"""Telling the author of a detector at once that its network does not give logits of the right shape."""
+"""Telling a user at once that a network gives no logits of the right shape, or no longer gives numbers."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +12,10 @@ _RANGE_KEEPING = tuple(
     "Alias Amax Clamp Clone Expand Index Max Mean Permute Reshape Select Slice Split Squeeze "  # noqa: SIM905
     "ToCopy Transpose Unbind UnsafeView Unsqueeze Upsample View".split()
 )
+
+
+def diverged(what: str) -> UserError:
+    return UserError(f"training diverged: {what}; lower the learning rate")
 
 
 def _are_probabilities(values: Tensor) -> bool:

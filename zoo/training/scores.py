@@ -35,11 +35,8 @@ class Scores(nn.Module):
             marked = torch.from_numpy(found.heatmap > PIXEL_THRESHOLD), torch.from_numpy(truth.mask)
             self.pixel_f1.update(binary_f1_score(*marked).to(device))
 
-    def taken(self, strategy: Strategy, **names: str) -> dict[str, Tensor]:
-        """The named metrics that any process has updated, after which all start afresh."""
+    def computed(self, strategy: Strategy, names: dict[str, str]) -> dict[str, Tensor]:
+        """Those of the metrics that any process has updated, each under its new name."""
         metrics: dict[str, Metric] = dict(self.named_children())  # type: ignore[arg-type]
         used = [name for name in names if strategy.reduce_boolean_decision(metrics[name].update_called, all=False)]
-        values = {names[name]: metrics[name].compute() for name in used}
-        for metric in metrics.values():
-            metric.reset()
-        return values
+        return {names[name]: metrics[name].compute() for name in used}
