@@ -76,7 +76,8 @@ class Tab:
 
     def texts(self, selector):
         """Of the matches that are displayed."""
-        found = "[...document.querySelectorAll(arguments[0])].filter(one => one.checkVisibility())"
+        displayed = "one => one.checkVisibility() && one.getClientRects().length"  # Chromium needs both for SVG
+        found = f"[...document.querySelectorAll(arguments[0])].filter({displayed})"
         return [" ".join(text.split()) for text in self.js(found + ".map(one => one.textContent)", selector)]
 
     def box(self, selector):

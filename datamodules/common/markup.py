@@ -1,8 +1,11 @@
-"""Users' text in Markdown and HTML."""
+"""Users' text in Markdown, HTML, spreadsheets and the terminal."""
 
 import base64
+import csv
 import functools
+import io
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -23,3 +26,19 @@ def templates(folder: Path) -> Any:
     from jinja2 import Environment, FileSystemLoader
 
     return Environment(loader=FileSystemLoader(folder), autoescape=True, trim_blocks=True, lstrip_blocks=True)
+
+
+def csv_text(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
+    """A table in which no text is a formula. Text is quoted, since some spreadsheets also split at semicolons."""
+
+    def inert(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell) else cell
+
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_STRINGS).writerows(map(inert, row) for row in (headings, *rows))
+    return text.getvalue()
+
+
+def terminal_line(value: object) -> str:
+    """One line without control characters, which a terminal would obey."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(value))

@@ -1,15 +1,26 @@
 """The commands that check files."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from ... import recipes
 from .arguments import MODEL, Add, add_inference, count, positive
 
+_COUNTED = {
+    "forged": "forged",
+    "no evidence": "with no evidence found",
+    "cannot judge": "that cannot be judged",
+    "error": "unreadable",
+    "passed over": "passed over",
+}
 
-def run_predict(**options: Any) -> int:
-    counts = recipes.predict(**options)
-    print(f"{counts['forged']} forged, {counts['authentic']} authentic, {counts['error']} unreadable")
-    print(f"Report: {options['out']}/report.html\nLines: {options['out']}/predictions.jsonl")
+
+def run_predict(model: str, also: Sequence[str] = (), **options: Any) -> int:
+    counts = recipes.predict([model, *also], **options)
+    print(", ".join(f"{counts[key]} {words}" for key, words in _COUNTED.items() if counts[key] or key == "forged"))
+    out = Path(options["out"])
+    print(f"Report: {out / 'report.html'}\nLines: {out / 'predictions.jsonl'}\nSpreadsheet: {out / 'predictions.csv'}")
     return 1 if counts["error"] else 0
 
 
@@ -22,6 +33,7 @@ def add_commands(add: Add) -> None:
     predict.add_argument("model", metavar="MODEL", help=MODEL)
     predict.add_argument("paths", nargs="+", metavar="PATH", help="files or folders")
     predict.add_argument("--out", required=True, metavar="DIR")
+    predict.add_argument("--also", nargs="+", action="extend", metavar="MODEL", help="more models, to compare")
     predict.add_argument("--context", metavar="predicted|DIR", help="enhance misfit objects, or the masks in DIR")
     predict.add_argument("--gamma", type=float, metavar="G")
     predict.add_argument("--synthim", metavar="TEAM", help="also write a MediaEval SynthIM submission")
@@ -29,7 +41,7 @@ def add_commands(add: Add) -> None:
     add_inference(predict)
 
     serve = add("serve", "Run an upload page and a JSON API", run_serve, "recipes/web/serving.py")
-    serve.add_argument("--models", nargs="+", metavar="MODEL", help="(the shipped ones and ela)")
+    serve.add_argument("--models", nargs="+", metavar="MODEL", help="(auto, the shipped ones and ela)")
     serve.add_argument("--host", metavar="ADDRESS", help="where to listen")
     serve.add_argument("--port", type=count, metavar="N")
     serve.add_argument("--max-mb", type=positive, metavar="MB", help="the largest upload")

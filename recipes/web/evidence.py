@@ -1,82 +1,142 @@
-"""What the templates show of a page."""
+"""What the templates show: of each detector's answer, of a page, and of a whole file."""
 
-import io
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from PIL import Image
+from ...datamodules.common.markup import templates
+from ...datamodules.images.overlay import HEAT
+from ...datamodules.images.page import Page
+from ...zoo.detector import Detector
+from ...zoo.prediction import Finding, Prediction
+from . import marks, pictures
 
-from ...datamodules.common.markup import data_uri, templates
-from ...datamodules.images.jpeg import encode
-from ...datamodules.images.overlay import HEAT, redness
-from ...datamodules.images.page import Page, cut
-from ...datamodules.images.resizing import shrunk
-from ...zoo.prediction import Finding, Prediction, Region
-
-_LONGEST_SIDE = 1600
-_LEVELS = 16
+LEVELS = ("clear", "unjudged", "close", "forged")
+"""The three verdicts, with `no evidence` split in two, by how much they ask for attention."""
+_TINTS = {"forged": HEAT, "close": (225, 135, 0), "clear": (20, 105, 220)}
 
 
 @dataclass(frozen=True)
 class Answer:
-    """One model's answer."""
+    """One detector's answer for one page."""
 
     model: str
-    prediction: Prediction
-    """Without its map, which would hold a page's worth of memory."""
-    regions: list[Region]
-    layer: str | None
-    """The map, or else the findings' scores, as a red picture that is clear where they are low."""
+    level: str
+    score: float
+    threshold: float
+    obstacle: str | None
+    notes: Sequence[str]
+    marks: Sequence[Finding] = ()
+    unmarked: int = 0
+    """Weaker places, which would only crowd the page."""
+    page_wide: bool = False
+    layer: str | None = None
+
+    @property
+    def suspect(self) -> bool:
+        return self.level in ("forged", "close")
+
+    @property
+    def rank(self) -> float:
+        return 2 * LEVELS.index(self.level) + self.score
+
+    @property
+    def figures(self) -> tuple[str, str]:
+        """The score and the threshold, with enough digits to tell them apart."""
+        digits = next((n for n in range(3, 9) if round(self.score, n) != round(self.threshold, n)), 3)
+        return f"{self.score:.{digits}f}", f"{self.threshold:.{digits}f}"
+
+
+def _answer(model: str, found: Prediction, shape: tuple[int, int]) -> Answer:
+    if found.obstacle:
+        return Answer(model, "unjudged", 0, 0, found.obstacle, found.notes)
+    level = "forged" if found.forged else "close" if found.close else "clear"
+    places = marks.distinct(findings := marks.findings_of(found))
+    shown, page_wide = places[: marks.MOST_MARKS], marks.covered_share(findings, shape) > 0.7
+    return Answer(
+        model, level, found.score, found.threshold, None, found.notes, shown, len(places) - len(shown), page_wide
+    )
 
 
 @dataclass(frozen=True)
-class Evidence:
-    title: str
-    width: int
-    height: int
-    picture: str
-    findings: list[Answer]
+class PageEvidence:
+    file: str
+    number: int
+    of: int
+    """The number of pages in the file."""
+    shape: tuple[int, int]
+    answers: Sequence[Answer]
+    """The first gives the verdict, and the others are for comparison."""
+    picture: pictures.Picture | None = None
+
+    @classmethod
+    def describe(cls, file: str, number: int, of: int, page: Page, found: Mapping[str, Prediction]) -> "PageEvidence":
+        return cls(file, number, of, page.shape, [_answer(model, one, page.shape) for model, one in found.items()])
+
+    def with_pictures(self, page: Page, found: Mapping[str, Prediction]) -> "PageEvidence":
+        def layered(answer: Answer) -> Answer:
+            if (heatmap := found[answer.model].heatmap) is None or answer.obstacle:
+                return answer
+            return replace(answer, layer=pictures.layer(heatmap, _TINTS[answer.level]))
+
+        return replace(self, answers=list(map(layered, self.answers)), picture=pictures.own_pixels(page))
+
+    @property
+    def lead(self) -> Answer:
+        return self.answers[0]
+
+    @property
+    def title(self) -> str:
+        return self.file + (f", page {self.number}" if self.of > 1 else "")
 
 
-def _box_map(findings: Sequence[Finding], shape: tuple[int, int]) -> np.ndarray:
-    """Each pixel takes the mean score of the findings that hold it."""
-    scale = min(400 / max(shape), 1)
-    totals = np.zeros((*(max(round(side * scale), 1) for side in shape), 2), np.float32)
-    for box, score in ((finding.box, finding.score) for finding in findings):
-        left, top, right, bottom = (round(edge * scale) for edge in np.clip(box, 0, shape[::-1] * 2))
-        cut(totals, (left, top, right, bottom))[:] += (score, 1)
-    return totals[..., 0] / np.maximum(totals[..., 1], 1)
+@dataclass(frozen=True)
+class FileEvidence:
+    name: str
+    pages: Sequence[PageEvidence] = ()
+    error: str | None = None
+    """Why it has no pages."""
+
+    @cached_property
+    def ranked(self) -> list[PageEvidence]:
+        return sorted(self.pages, key=lambda page: -page.lead.rank)
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        return Counter(page.lead.level for page in self.pages)
+
+    @property
+    def level(self) -> str:
+        """One flagged page flags the file. It cannot be judged only if none of its pages can."""
+        return next((level for level in ("forged", "close", "clear", "unjudged") if self.counts[level]), "unread")
+
+    def at(self, level: str) -> list[PageEvidence]:
+        return [page for page in self.ranked if page.lead.level == level]
+
+    @property
+    def dissenters(self) -> list[str]:
+        """The other detectors that flag a file which the verdict does not."""
+        flagging = (answer.model for page in self.pages for answer in page.answers if answer.level == "forged")
+        return [] if self.level == "forged" else list(dict.fromkeys(flagging))
+
+    @property
+    def notes(self) -> dict[str, list[int]]:
+        """Each note once, with the pages that it is about."""
+        found = defaultdict(list)
+        for page in self.pages:
+            for note in dict.fromkeys(note for answer in page.answers for note in answer.notes):
+                found[note].append(page.number)
+        return found
 
 
-def _layer(prediction: Prediction, shape: tuple[int, int]) -> str | None:
-    values = prediction.heatmap
-    if values is None and prediction.findings:
-        values = _box_map(prediction.findings, shape)
-    if values is None:
-        return None
-    levels = Image.fromarray(np.rint(redness(values, _LONGEST_SIDE) * (_LEVELS - 1)).astype(np.uint8))
-    levels.putpalette(bytes(HEAT) * _LEVELS)
-    content = io.BytesIO()
-    levels.save(content, "PNG", transparency=np.linspace(0, 255, _LEVELS).astype(np.uint8).tobytes())
-    return data_uri(content.getvalue(), "image/png")
-
-
-def describe_page(title: str, page: Page, predictions: Mapping[str, Prediction]) -> Evidence:
-    findings = [
-        Answer(
-            model,
-            Prediction(found.score, None, found.threshold, found.details),
-            found.regions,
-            _layer(found, page.shape),
-        )
-        for model, found in predictions.items()
-    ]
-    picture = data_uri(encode(shrunk(page.pixels, _LONGEST_SIDE), 85), "image/jpeg")
-    return Evidence(title, page.shape[1], page.shape[0], picture, findings)
+def about(detectors: Mapping[str, Detector]) -> dict[str, dict[str, str | None]]:
+    return {name: {"purpose": one.purpose, "limits": one.card.about.get("limits")} for name, one in detectors.items()}
 
 
 def render(template: str, **values: Any) -> str:
-    return templates(Path(__file__).parent / "templates").get_template(template).render(**values)
+    environment = templates(Path(__file__).parent / "templates")
+    environment.globals["marks"] = marks
+    return environment.get_template(template).render(**values)

@@ -1,52 +1,95 @@
-"""`predict`'s report: one HTML file, the most suspicious pages first."""
+"""`predict`'s report: a row for every page, and the evidence of the most suspect ones."""
 
 import heapq
-from collections import Counter
-from typing import NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
+from ...datamodules.common.outputs import OutputFolder
 from ...datamodules.images.page import Page
 from ...zoo.detector import Detector
 from ...zoo.prediction import Prediction
-from .evidence import Evidence, describe_page, render
+from .evidence import FileEvidence, PageEvidence, about, render
+from .pictures import thumbnail
 
-PICTURED = 60
-"""The rest get a row in a table, so that the file stays small enough to open."""
+REPORT = "report.html"
+MOST_PAGES, MOST_BYTES = 60, 24 * 10**6
+"""Of evidence within the report, so that it opens at once. Other suspect pages get a file each."""
 
 
-class _Row(NamedTuple):
-    title: str
-    score: float
-    threshold: float
-    regions: int
+@dataclass
+class _Row:
+    name: str
+    page: PageEvidence
+    """Without pictures."""
+    thumbnail: str | None = None
+    link: str | None = None
+
+    @property
+    def suspect(self) -> bool:
+        return any(answer.suspect for answer in self.page.answers)
+
+
+@dataclass(order=True)
+class _Shown:
+    rank: tuple[float, int]
+    """An earlier page wins a tie."""
+    row: _Row = field(compare=False)
+    page: PageEvidence = field(compare=False)
+
+    @property
+    def size(self) -> int:
+        pictures = self.page.picture and self.page.picture.uri, *(answer.layer for answer in self.page.answers)
+        return sum(len(uri or "") for uri in pictures)
 
 
 class Report:
-    def __init__(self, model: str, detector: Detector) -> None:
-        self.model, self.detector = model, detector
-        self.counts: Counter[str] = Counter()
+    def __init__(self, detectors: Mapping[str, Detector], output: OutputFolder) -> None:
+        self._about, self._output = about(detectors), output
         self._rows: list[_Row] = []
-        self._errors: list[tuple[str, str]] = []
-        self._pictured: list[tuple[float, int, Evidence]] = []  # a heap, in which an earlier page wins a tie
+        self._shown: list[_Shown] = []  # a heap
+        self._outranked = -1.0  # no page up to this rank gets a place any more
 
-    def add_error(self, title: str, reason: str) -> None:
-        self.counts["error"] += 1
-        self._errors.append((title, reason))
+    def add(self, name: str, evidence: PageEvidence, page: Page, found: Mapping[str, Prediction]) -> None:
+        """`name` is fit for a file, and no other page has it."""
+        self._rows.append(row := _Row(name, evidence))
+        if suspecting := [answer for answer in evidence.answers if answer.suspect]:
+            row.thumbnail = thumbnail(page, next((mark.box for one in suspecting for mark in one.marks), None))
+        if evidence.lead.rank > self._outranked:
+            row.link = f"#page-{name}"
+            shown = _Shown((evidence.lead.rank, -len(self._rows)), row, evidence.with_pictures(page, found))
+            heapq.heappush(self._shown, shown)
+            self._make_room()
+        elif row.suspect:
+            self._write_apart(row, evidence.with_pictures(page, found))
 
-    def add(self, title: str, page: Page, prediction: Prediction) -> None:
-        self.counts["forged" if prediction.forged else "authentic"] += 1
-        self._rows.append(_Row(title, prediction.score, prediction.threshold, len(prediction.regions)))
-        if len(self._pictured) < PICTURED or prediction.score > self._pictured[0][0]:
-            entry = prediction.score, -len(self._rows), describe_page(title, page, {self.model: prediction})
-            (heapq.heappush if len(self._pictured) < PICTURED else heapq.heapreplace)(self._pictured, entry)
+    def _make_room(self) -> None:
+        while len(self._shown) > (MOST_PAGES if sum(shown.size for shown in self._shown) <= MOST_BYTES else 1):
+            least = heapq.heappop(self._shown)
+            self._outranked, least.row.link = least.rank[0], None
+            if least.row.suspect:
+                self._write_apart(least.row, least.page)
 
-    def html(self) -> str:
-        return render(
-            "report.html",
-            model=self.model,
-            purpose=self.detector.purpose,
-            limits=self.detector.card.about.get("limits"),
-            counts=self.counts,
-            errors=self._errors,
-            shown=[evidence for _, _, evidence in sorted(self._pictured, reverse=True)],
-            others=sorted(self._rows, key=lambda row: -row.score)[PICTURED:],
+    def _write_apart(self, row: _Row, page: PageEvidence) -> None:
+        row.link = f"evidence/{row.name}.html"
+        file = FileEvidence(page.title, [page])
+        self._output.write(row.link, render("page.html", file=file, about=self._about, report=f"../{REPORT}"))
+
+    def write(self, unread: Mapping[str, str], passed_over: Mapping[str, str]) -> None:
+        """Both take a file's or page's name to the reason."""
+        pages = defaultdict(list)
+        for row in self._rows:
+            pages[row.page.file].append(row.page)
+        files = [FileEvidence(name, its_pages) for name, its_pages in pages.items()]
+        shown = sorted(self._shown, reverse=True)
+        content = render(
+            REPORT,
+            about=self._about,
+            files=files,
+            counts=Counter(file.level for file in files),
+            rows=sorted(self._rows, key=lambda row: -row.page.lead.rank),
+            shown=[(one.row.name, FileEvidence(one.page.title, [one.page])) for one in shown],
+            unread=unread,
+            passed_over=passed_over,
         )
+        self._output.write(REPORT, content)

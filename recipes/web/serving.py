@@ -1,143 +1,118 @@
 """`serve`: the upload page and its JSON API."""
 
 import ipaddress
-import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+import secrets
+from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 from flask import Flask, request
 from waitress.server import create_server
-from werkzeug.exceptions import (
-    BadRequest,
-    HTTPException,
-    RequestEntityTooLarge,
-    ServiceUnavailable,
-    UnprocessableEntity,
-)
+from werkzeug.datastructures import FileStorage
+from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge
 
-from ...datamodules.common.errors import FileError, UserError
+from ...datamodules.common.errors import UserError
 from ...datamodules.common.markup import data_uri
 from ...datamodules.common.progress import log
 from ...datamodules.images.page import Page
-from ...datamodules.images.reading import Document
-from ...zoo import load
 from ...zoo.detector import Detector
 from ...zoo.prediction import Prediction
 from ...zoo.weights.loading import load_shipped
-from ...zoo.weights.naming import Models, name_models
-from .evidence import describe_page, render
+from ...zoo.weights.naming import Models
+from ..judging import as_json, load_models
+from .evidence import FileEvidence, PageEvidence, about, render
+from .uploads import Limits, Queue
 
-type Presenter[T] = Callable[[str, int, Page, dict[str, Prediction]], T]
-"""Takes the file's name, a page's number, the page, and each model's prediction."""
-
-
-@dataclass(frozen=True)
-class Limits:
-    megabytes: int = 50
-    pages: int = 20
-    megapixels: int = 200
-    """Over all the pages of a file."""
-    queue: int = 4
-    """Uploads being judged or waiting for their turn."""
+_AUTO, _LIMITS = "auto", Limits()
 
 
-class _Judge:
-    """All work runs on one thread: a network uses every core, and memory then stays in one pool."""
-
-    def __init__(self, detectors: Mapping[str, Detector], limits: Limits) -> None:
-        self.detectors, self.limits = detectors, limits
-        self._worker, self._places = ThreadPoolExecutor(1), threading.Semaphore(limits.queue)
-
-    def _pages(self, name: str, content: bytes) -> Iterator[tuple[int, Page]]:
-        document, pixels = Document(name, content), 0
-        if len(document) > self.limits.pages:
-            raise RequestEntityTooLarge(f"{name} has more than {self.limits.pages} pages; split it")
-        for number in range(1, len(document) + 1):
-            page = document.page(number)
-            if (pixels := pixels + page.shape[0] * page.shape[1]) > self.limits.megapixels * 10**6:
-                raise RequestEntityTooLarge(f"{name} has more than {self.limits.megapixels} megapixels; split it")
-            yield number, page
-
-    def _run[T](self, name: str, content: bytes, models: Sequence[str], present: Presenter[T]) -> list[T]:
-        try:
-            return [
-                present(name, number, page, {model: self.detectors[model].detect(page) for model in models})
-                for number, page in self._pages(name, content)
-            ]
-        except FileError as error:
-            raise UnprocessableEntity(f"{name}: {error.reason}") from error
-
-    def _form(self) -> tuple[str, bytes, list[str]]:
-        """The file's name is only ever shown, and a model's name only looked up among those loaded."""
-        try:
-            upload = request.files.get("file")
-        except RequestEntityTooLarge as error:
-            raise RequestEntityTooLarge(f"the upload is larger than {self.limits.megabytes} MB") from error
-        if not upload:
-            raise BadRequest("send an image or PDF as the form field `file`")
-        models = list(dict.fromkeys(request.form.getlist("models"))) or list(self.detectors)
-        if not set(models) <= set(self.detectors):
-            raise BadRequest(f"unknown model; choose from: {', '.join(self.detectors)}")
-        return upload.filename[:200], upload.read(), models  # type: ignore[index]
-
-    def __call__[T](self, present: Presenter[T]) -> list[T]:
-        """Judge the current request's upload."""
-        if not self._places.acquire(blocking=False):
-            raise ServiceUnavailable("the server is busy with other uploads; try again shortly", retry_after=2)
-        try:
-            name, content, models = self._form()
-            return self._worker.submit(self._run, name, content, models, present).result()
-        finally:
-            self._places.release()
+def _uploads(limits: Limits) -> list[FileStorage]:
+    try:
+        uploads = list(filter(None, request.files.getlist("file")))
+    except RequestEntityTooLarge as error:
+        raise RequestEntityTooLarge(f"the upload is larger than {limits.megabytes} MB") from error
+    if not uploads:
+        raise BadRequest("send an image or PDF as the form field `file`")
+    return uploads
 
 
-def _as_json(name: str, number: int, page: Page, predictions: dict[str, Prediction]) -> dict[str, Any]:
-    def answer(found: Prediction) -> dict[str, Any]:
-        return found.summary() | {"heatmap": (png := found.heatmap_png()) and data_uri(png, "image/png")}
+def _chosen(detectors: Mapping[str, Detector]) -> dict[str, Detector]:
+    """A model's name is only looked up among those loaded."""
+    names = request.form.getlist("models")
+    if not set(names) <= set(detectors):
+        raise BadRequest(f"unknown model; choose from: {', '.join(detectors)}")
+    return {name: detectors[name] for name in names}
 
-    size = {"width": page.shape[1], "height": page.shape[0]}
-    return {"image": name, "page": number, **size, "models": {m: answer(found) for m, found in predictions.items()}}
+
+def _page_json(name: str, number: int, of: int, page: Page, found: dict[str, Prediction]) -> dict[str, Any]:
+    answers = {
+        model: as_json(one) | {"heatmap": (png := one.heatmap_png()) and data_uri(png, "image/png")}
+        for model, one in found.items()
+    }
+    return {"image": name, "page": number, "width": page.shape[1], "height": page.shape[0], "models": answers}
 
 
-def create_app(models: Models = (), limits: Limits = Limits(), device: str | None = None) -> Flask:
-    """A WSGI application with every model loaded. Without `models`, it has the shipped ones and `ela`."""
-    named = name_models(models or {**load_shipped(device), "ela": "ela"})
-    detectors = {name: model if isinstance(model, Detector) else load(model, device=device) for name, model in named}
-    judge, purposes = _Judge(detectors, limits), {name: detector.purpose for name, detector in detectors.items()}
+def _page_evidence(name: str, number: int, of: int, page: Page, found: dict[str, Prediction]) -> PageEvidence:
+    return PageEvidence.describe(name, number, of, page, found).with_pictures(page, found)
+
+
+def create_app(models: Models = (), limits: Limits = _LIMITS, device: str | None = None) -> Flask:
+    """A WSGI application with every model loaded. Without `models`, it has `auto`, the shipped ones and `ela`."""
+    if models:
+        detectors = load_models(models, device)
+    else:
+        detectors = load_models([_AUTO], device) | load_shipped(device) | load_models(["ela"], device)
+    default = _AUTO if _AUTO in detectors else next(iter(detectors))
+    queue, described = Queue(limits), about(detectors)
     app = Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = limits.megabytes * 10**6
 
-    def page(chosen: Sequence[str] = (), **values: Any) -> str:
-        return render("upload.html", purposes=purposes, limits=limits, chosen=chosen or list(detectors)[:1], **values)
+    def form(files: Any = (), error: str | None = None) -> str:
+        fits = (request.content_length or 0) <= app.config["MAX_CONTENT_LENGTH"]
+        chosen = [name for name in request.form.getlist("models") if name in detectors] if fits else []
+        # The browser puts the answers to several requests on one page, so their ids must differ.
+        values = {"files": files, "error": error, "chosen": chosen or [default], "key": secrets.token_hex(4)}
+        return render("upload.html", about=described, limits=limits, unanswered=FileEvidence("", error=""), **values)
 
-    @app.get("/")
-    def form() -> str:
-        return page()
+    app.get("/")(form)
 
     @app.post("/")
-    def show() -> str:
-        pages = judge(lambda name, number, page, found: describe_page(f"{name}, page {number}", page, found))
-        return page([finding.model for finding in pages[0].findings], pages=pages)
+    def show() -> tuple[str, int | None]:
+        outcomes = queue.judge(_uploads(limits), _chosen(detectors) or {default: detectors[default]}, _page_evidence)
+        files = [FileEvidence(name, pages, refusal and refusal.description) for name, pages, refusal in outcomes]
+        return form(files), min(outcome.refusal.code or 400 if outcome.refusal else 200 for outcome in outcomes)
 
     @app.get("/api/models")
     def list_models() -> dict[str, Any]:
-        listed = [{"name": n, "purpose": d.purpose, "threshold": d.card.threshold} for n, d in detectors.items()]
+        listed = [
+            {"name": n, "purpose": described[n]["purpose"], "threshold": d.card.threshold} for n, d in detectors.items()
+        ]
         return {"models": listed, "limits": asdict(limits)}
 
     @app.post("/api/predict")
-    def predict() -> dict[str, Any]:
-        return {"pages": judge(_as_json)}
+    def predict() -> Any:
+        outcomes = queue.judge(_uploads(limits), _chosen(detectors) or detectors, _page_json)
+        for name, _, refusal in outcomes:
+            if refusal:
+                return {"error": f"{name}: {refusal.description}"}, refusal.code
+        return {"pages": [page for outcome in outcomes for page in outcome.pages]}
 
     @app.errorhandler(HTTPException)
     def refuse(error: HTTPException) -> Any:
-        body = {"error": error.description} if request.path.startswith("/api/") else page(error=error.description)
+        body: Any
+        if request.path.startswith("/api/"):
+            body = {"error": error.description}
+        elif request.endpoint == show.__name__:
+            body = form(error=error.description)
+        else:
+            body = render("lost.html", error=error, home=f"{request.script_root}/")
         return body, error.code, [header for header in error.get_headers() if header[0] != "Content-Type"]
 
     @app.after_request
     def keep_private(response: Any) -> Any:
-        response.headers.update({"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"})
+        # Under no-store a browser forgets a page, and Back would ask to send the file again.
+        caching = "no-store" if response.is_json else "private, no-cache"
+        response.headers.update({"Cache-Control": caching, "X-Content-Type-Options": "nosniff"})
         return response
 
     return app

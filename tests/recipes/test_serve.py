@@ -12,14 +12,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from scripted import Scripted, jpeg_of
 from werkzeug.datastructures import FileStorage
 from werkzeug.test import encode_multipart
 
 from forgeryzoo import zoo
 from forgeryzoo.recipes import create_app
 from forgeryzoo.recipes.web.serving import Limits
-from forgeryzoo.zoo.docdet import DocDet
-from helpers import COMMAND, HOSTILE, browser_page, encoded, needs_browser, picture, put
+from helpers import COMMAND, HOSTILE, encoded, picture, put
 
 PAGE = encoded(picture(0, (300, 400)), "JPEG")
 
@@ -41,8 +41,7 @@ def client():
 def server(tmp_path_factory):
     """The address and process of the real command, started in an empty folder."""
     folder = tmp_path_factory.mktemp("serve")
-    DocDet(**DocDet.test_options).save(docdet := tmp_path_factory.mktemp("models") / "docdet")
-    command = COMMAND, "serve", "--port=0", "--max-mb=1", "--models", "diffnet", "ela", docdet
+    command = COMMAND, "serve", "--port=0", "--max-mb=1", "--models", "diffnet", "ela"
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, cwd=folder) as process:
         try:
             yield process.stderr.readline().split()[-1], process
@@ -67,9 +66,34 @@ def test_the_api_gives_what_the_detector_gives(client, tmp_path):
     assert (page["image"], page["width"], list(page["models"])) == (HOSTILE, 400, ["ela"])
     heatmap = Image.open(io.BytesIO(base64.b64decode(page["models"]["ela"].pop("heatmap").partition(",")[2])))
     np.testing.assert_allclose(np.asarray(heatmap) / 255, expected.heatmap, atol=0.002)
-    assert page["models"]["ela"] == json.loads(json.dumps(expected.summary()))
+    assert page["models"]["ela"] == json.loads(json.dumps(expected.summary() | {"close": expected.close}))
+    assert page["models"]["ela"].keys() >= {"score", "threshold", "forged", "verdict", "regions"}
     assert [(p["page"], len(p["models"])) for p in upload(client, pdf(2)).json["pages"]] == [(1, 2), (2, 2)]
-    assert [model["name"] for model in client.get("/api/models").json["models"]] == ["ela", "all-forged"]
+    listed = client.get("/api/models").json
+    assert [model["name"] for model in listed["models"]] == ["ela", "all-forged"]
+    assert listed["models"][0].keys() == {"name", "purpose", "threshold"}
+    assert listed["limits"] == {"megabytes": 1, "pages": 2, "megapixels": 1, "queue": 4}
+    assert client.get("/api/absent").json.keys() == {"error"}
+
+
+def test_every_file_of_a_request_is_answered_and_they_share_its_limits(client):
+    def send(path, *contents, **fields):
+        files = [(io.BytesIO(content), f"{number}.jpg") for number, content in enumerate(contents)]
+        return client.post(path, data={"file": files, **fields})
+
+    assert [page["image"] for page in send("/api/predict", PAGE, PAGE).json["pages"]] == ["0.jpg", "1.jpg"]
+    assert send("/api/predict", PAGE, pdf(2)).status_code == 413
+    assert send("/api/predict", PAGE, b"words").json["error"].startswith("1.jpg: not an image")
+    without_scripts = send("/", PAGE, b"words", models=["all-forged", "ela"])
+    assert without_scripts.status_code == 200 and "Not an image" in without_scripts.text
+    assert '"all-forged" selected' in without_scripts.text and '"ela" checked' in without_scripts.text
+    assert send("/", PAGE).text.count('class="frame"') == 1
+
+
+def test_an_answer_that_is_not_a_number_is_valid_json_and_no_verdict():
+    answer = upload(create_app([Scripted()]).test_client(), jpeg_of("broken"))
+    found = json.loads(answer.text, parse_constant=pytest.fail)["pages"][0]["models"]["scripted"]
+    assert (found["verdict"], found["score"], found["heatmap"]) == ("cannot judge", None, None)
 
 
 @pytest.mark.parametrize(
@@ -91,20 +115,20 @@ def test_a_refusal_names_its_cause(client, content, fields, status, cause):
     for path in ("/", "/api/predict"):
         answer = upload(client, content, path, **fields)
         assert (answer.status_code, answer.is_json) == (status, path != "/")
-        assert cause in answer.text and (answer.is_json or HOSTILE not in answer.text)
+        assert cause.lower() in answer.text.lower() and (answer.is_json or HOSTILE not in answer.text)
 
 
-def test_a_full_queue_gets_503():
+def test_a_full_queue_gets_503_but_an_oversized_upload_still_413():
     detector, started, finish = zoo.load("ela"), threading.Event(), threading.Event()
     analyse = detector.analyse
     detector.analyse = lambda pages: started.set() or (finish.wait() and analyse(pages))
-    app = create_app([detector], Limits(queue=1))
+    app = create_app([detector], Limits(megabytes=1, queue=1))
     with ThreadPoolExecutor() as pool:
         first = pool.submit(upload, app.test_client())
         assert started.wait(30)
-        second = upload(app.test_client())
+        second, oversized = upload(app.test_client()), upload(app.test_client(), bytes(1_100_000))
         finish.set()
-    assert (second.status_code, second.headers["Retry-After"]) == (503, "2")
+    assert (second.status_code, second.headers["Retry-After"], oversized.status_code) == (503, "2", 413)
     assert first.result().status_code == upload(app.test_client()).status_code == 200
 
 
@@ -132,21 +156,3 @@ def test_200_uploads_from_8_clients_give_no_500_and_leave_memory_flat(server):
         settled, statuses = megabytes(), Counter(clients.map(send, range(200)))
     assert statuses[200] and statuses.keys() <= {200, 413, 422, 503}
     assert megabytes() < settled + 40
-
-
-@needs_browser
-@pytest.mark.parametrize("width", [1280, 375])
-def test_from_upload_to_overlay_in_a_browser(server, width):
-    with browser_page(width, server[0]) as page:
-        page.set_input_files("[type=file]", {"name": HOSTILE, "mimeType": "image/jpeg", "buffer": PAGE})
-        page.check("[value=docdet]")
-        page.get_by_role("button", name="Check").click()
-        assert page.locator("h2").text_content() == f"{HOSTILE}, page 1"
-        assert [text.split()[0] for text in page.locator("h3").all_text_contents()] == ["diffnet", "docdet"]
-        assert {"max", "q95"} < set(page.locator("article").last.locator("th").all_text_contents())
-        layer = page.locator(".stage img").first
-        fitted = layer.bounding_box()["width"]
-        page.get_by_label("Zoom").fill("3")
-        page.get_by_label("Opacity").fill("0.2")
-        assert layer.bounding_box()["width"] == pytest.approx(3 * fitted, rel=0.06)
-        assert layer.evaluate("layer => getComputedStyle(layer).opacity") == "0.2"
