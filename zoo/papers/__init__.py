@@ -1,0 +1,1 @@
+"""What the five detectors that papers compare with have in common."""
