@@ -25,7 +25,7 @@ from .inference.batching import Arrays, run_batched
 from .inference.compiling import compiled_or_plain
 from .inference.plain_module import detector_base
 from .inference.settings import Inference
-from .obstacles import find_obstacle
+from .obstacles import find_caveats, find_obstacle
 from .prediction import Prediction
 from .registry import entries, name_of
 from .training.calibration import calibrate_threshold
@@ -129,6 +129,11 @@ class Detector(LightningModule):
         """The weights behind one of the registry entry's tags."""
         raise NotImplementedError
 
+    @classmethod
+    def how_to_get(cls) -> str | None:
+        """Where trained weights are and on what terms, if the registry entry's tags do not say enough."""
+        return None
+
     # What users call
 
     @property
@@ -160,10 +165,13 @@ class Detector(LightningModule):
 
     def detect_many(self, pages: Sequence[Page]) -> list[Prediction]:
         """Judge several pages, with their windows sharing batches."""
-        found = [dataclasses.replace(one, threshold=self.card.threshold) for one in self.analyse(pages)]
-        return [
-            dataclasses.replace(one, obstacle=self.obstacle(page, one)) for page, one in zip(pages, found, strict=True)
-        ]
+        return [self._judged(page, found) for page, found in zip(pages, self.analyse(pages), strict=True)]
+
+    def _judged(self, page: Page, found: Prediction) -> Prediction:
+        """Each step reads the verdict that the last one left."""
+        found = dataclasses.replace(found, threshold=self.card.threshold)
+        found = dataclasses.replace(found, obstacle=self.obstacle(page, found))
+        return dataclasses.replace(found, notes=[*found.notes, *find_caveats(page, found)])
 
     @property
     def config(self) -> dict[str, Any]:
@@ -225,7 +233,8 @@ class Detector(LightningModule):
         total = torch.stack(list(losses.values())).sum()
         if self._trainer:
             self.log_dict({f"train/{name}": loss for name, loss in losses.items() if name != "loss"})
-            self.log("train/loss", total, prog_bar=True)
+            # A value for the bar is read at every step, which waits for a GPU, even if there is no bar.
+            self.log("train/loss", total, prog_bar=self.trainer.progress_bar_callback is not None)
         return total
 
     def on_train_epoch_end(self) -> None:

@@ -21,6 +21,7 @@ def test_predict_imports_no_training_library_and_gives_the_same_score(tmp_path):
     done = run("predict", "diffnet", RECEIPT, "--out", tmp_path, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     slow = {"lightning", "torchmetrics", "scipy", "torchvision", "transformers", "torch._dynamo", "sympy", "matplotlib"}
+    slow |= {"flask", "sklearn", "forgeryzoo.benchmarks.harness"}
     assert imported & {"torch", *slow} == {"torch"}
     detector = zoo.load("diffnet")
     assert isinstance(detector, LightningModule)

@@ -2,21 +2,25 @@
 
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 import torch
 from lightning import Trainer
 from lightning.pytorch.callbacks import EMAWeightAveraging, LambdaCallback, ModelCheckpoint
 from torch import nn
+from torch._dynamo.exc import TorchDynamoException
+from torch.utils._python_dispatch import TorchDispatchMode
 from transformers import AutoModel, Dinov2Config
 
-from forgeryzoo import zoo
+from forgeryzoo import recipes, zoo
 from forgeryzoo.benchmarks import benchmark
 from forgeryzoo.datamodules import ForgeryDataModule, UserError, split_data
 from forgeryzoo.zoo.hdff import Hdff
 from forgeryzoo.zoo.localiser import Localiser
 from forgeryzoo.zoo.registry import detector_class, entries
 from forgeryzoo.zoo.training.adapters import restrict_training
+from forgeryzoo.zoo.training.divergence import StopOnDivergence
 from helpers import picture, plain_set, put
 from small_models import tiny
 
@@ -100,6 +104,33 @@ def test_training_stops_at_the_first_loss_that_is_not_finite(small):
     with pytest.raises(UserError, match="not finite at step 2; lower the learning rate"):
         fit(detector := Failing(**Hdff.test_options), small, max_steps=9)
     assert detector.global_step == 2
+
+
+def test_no_step_of_fit_reads_a_value_from_the_device(small, tmp_path, monkeypatch):
+    class Reads(TorchDispatchMode):
+        count = 0
+
+        def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+            self.count += operation is torch.ops.aten._local_scalar_dense.default
+            return operation(*arguments, **options or {})
+
+    def reads(steps):
+        settings = "--model.size=64", "--data.batch_size=2", "--data.workers=0", "--data.validation_pages=1"
+        with Reads() as mode:
+            recipes.fit(
+                "hdff", [f"--data.path={small}", f"--trainer.max_steps={steps}", *settings], out=tmp_path / str(steps)
+            )
+        return mode.count
+
+    monkeypatch.setattr(StopOnDivergence, "_check", lambda *_: None)  # only a CPU checks at every step
+    assert reads(2) == reads(4) > 0
+
+
+def test_training_goes_on_if_compiling_fails(small, monkeypatch):
+    failing, detector = Mock(side_effect=TorchDynamoException("no compiler")), tiny("hdff")
+    monkeypatch.setattr(torch, "compile", lambda *_, **__: failing)
+    detector.inference.compiled = True
+    assert fit(detector, small, max_steps=3).global_step == 3 and failing.call_count == 1
 
 
 def test_the_averaged_weights_that_were_validated_are_the_ones_kept(small, tmp_path):

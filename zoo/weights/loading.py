@@ -68,9 +68,8 @@ def _from_name(model: str, options: dict[str, Any]) -> "Detector":
         return _from_folder(SHIPPED / name, options)
     if not tag and entries()[name].learns:
         tags = "".join(f"{name}.{tag}, " for tag in entries()[name].tags)
-        raise UserError(
-            f"{name} comes without trained weights; use {tags}a folder from `forgeryzoo fit`, or {name}.untrained"
-        )
+        mend = detector_class(name).how_to_get() or f"use {tags}a folder from `forgeryzoo fit`, or {name}.untrained"
+        raise UserError(f"{name} comes without trained weights; {mend}")
     return create(name, **options)
 
 

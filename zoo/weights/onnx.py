@@ -64,7 +64,7 @@ def _is_ours(path: Path) -> bool:
 def export_onnx(detector: Detector, out: PathLike, size: int | None = None) -> float:
     """Write the network for one window of `size`. Returns the largest difference from PyTorch's output."""
     if not isinstance(detector, Localiser):
-        raise UserError("only localisers export to ONNX: diffnet, edger, segmenter and vit-lora")
+        raise UserError("only localisers export to ONNX, such as diffnet and segmenter")
     if missing := " ".join(name for name in ("onnxscript", "onnxruntime") if not importlib.util.find_spec(name)):
         raise UserError(f"ONNX export needs `pip install {missing}`; onnxruntime has builds for Python up to 3.14")
     size, out = size or detector.window, Path(out)
