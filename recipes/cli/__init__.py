@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from ...datamodules.common.errors import UserError
 from ...datamodules.common.files import describe
 from ...datamodules.common.progress import log
+from ...zoo.registry import import_script
 from .commands import parse
 
 
@@ -70,8 +71,11 @@ def main(arguments: Sequence[str] | None = None, inference_only: bool = False) -
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name may not fit the terminal's encoding
     try:
         command, options = parse(arguments)
-        if inference_only:
+        scripts = options.pop("script", ())
+        if inference_only and not scripts:  # a user's class may use any part of Lightning
             _start_quickly()
+        for script in scripts:
+            import_script(script)
         status = command(**options) or 0
         sys.stdout.flush()
         return status

@@ -63,3 +63,6 @@ def add_commands(add: Add) -> None:
     export.add_argument("--half", action="store_true", help="store weights as float16")
     export.add_argument("--results", nargs="+", metavar="DIR", help="put the model's scores on its card")
     export.add_argument("--public", action="store_true", help="a new Hub repository is otherwise private")
+
+    for command in (finetune, fit, export):
+        command.add_argument("--script", nargs="+", metavar="FILE", help="your Python files that register detectors")

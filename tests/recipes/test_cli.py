@@ -139,6 +139,25 @@ for out, config, options in (("a", "mine", ["--model.side=3", "--model.crop=64"]
     assert json.loads((tmp_path / "a" / "card.json").read_text())["provider"] == {"script": "script.py"}
 
 
+def test_commands_take_a_script_that_registers_a_detector(receipts, tmp_path, cli, refused, monkeypatch):
+    monkeypatch.setattr(zoo.registry, "_registered", {})
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    source = "from forgeryzoo.zoo import hdff, register\n@register\nclass Scripted(hdff.Hdff): pass\n"
+    arguments = (
+        "fit",
+        "--config",
+        "scripted",
+        f"--data.path={receipts}",
+        *SHORT,
+        *small("hdff"),
+        "--out",
+        tmp_path / "a",
+    )
+    assert "scripted" in refused(*arguments)
+    cli(*arguments, "--script", put(tmp_path / "my_scripted.py", source))
+    assert type(zoo.load(tmp_path / "a")).__name__ == "Scripted"
+
+
 @pytest.mark.parametrize(
     ("arguments", "named"),
     [
