@@ -18,6 +18,7 @@ from ...datamodules.common.errors import FileError, UserError
 from ...datamodules.common.files import PathLike
 from ...datamodules.common.progress import log
 from ...datamodules.layouts import open_pictures
+from ...datamodules.manifests.choices import Choices
 from ...datamodules.training.whole_pages import spread_over_groups
 from ...zoo import load
 from ...zoo.detector import Detector
@@ -136,9 +137,10 @@ def finetune(
     usual_batch_size = detector.prepare_to_finetune()
     detector.learning_rate, detector.warmup = learning_rate or detector.learning_rate, 0.05
 
-    split = split_data(open_pictures(data, refuse_labels=True), group_by=group_by, resplit=resplit, seed=seed)
-    if not isinstance(data, Manifest) and out.resolve().is_relative_to(Path(data).resolve()):
+    opened = open_pictures(data, refuse_labels=True)
+    if not isinstance(data, Manifest) and out.resolve().is_relative_to(Path(Choices.parse(data)[0]).resolve()):
         raise FileError(out, "lies inside the data, which it would add to; choose another --out")
+    split = split_data(opened, group_by=group_by, resplit=resplit, seed=seed)
     options: dict[str, Any] = {"batch_size": batch_size or usual_batch_size, "variety": 0.1, "seed": seed}
     options["forge"] = kind or _forger_needed(split, detector)
     pages = ForgeryDataModule.of(split, steps_per_epoch=50, validation_pages=48, **options)

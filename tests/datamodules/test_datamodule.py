@@ -7,6 +7,7 @@ from lightning import Trainer, seed_everything
 from torch.utils.data import DataLoader
 
 from forgeryzoo.datamodules import ForgeryDataModule, UserError, open_data, split_data
+from forgeryzoo.datamodules.forge import FORGERS
 from forgeryzoo.datamodules.forge.documents.render import render_page
 from forgeryzoo.datamodules.images.dct import quantized_dct
 from forgeryzoo.datamodules.images.jpeg import compress
@@ -17,6 +18,13 @@ from forgeryzoo.datamodules.training.workers import default_workers, loader_opti
 from forgeryzoo.recipes.train.runs import process_as_it_was
 from helpers import box_mask, encoded, picture, plain_set, put
 from small_models import tiny
+
+
+@pytest.fixture
+def never_passed_on(monkeypatch):
+    """So that a made page keeps its size, unless it is varied."""
+    for forger in FORGERS.values():
+        monkeypatch.setattr(type(forger), "passed_on", 0)
 
 
 def pages(path, **options):
@@ -99,7 +107,7 @@ def test_validation_never_comes_from_the_test_split(tmp_path):
     assert used == {sample.id for sample in open_data(tmp_path / "s.jsonl").select("train").samples}
 
 
-def test_calibration_forges_for_a_set_without_forgeries_beside_one_that_has_its_own(tmp_path):
+def test_calibration_forges_for_a_set_without_forgeries_beside_one_that_has_its_own(tmp_path, never_passed_on):
     for seed in range(6):
         put(tmp_path / "bare" / "authentic" / f"{seed}.png", picture(50 + seed, (96, 96)))
     for name, folder in {"own": plain_set(tmp_path / "own", 6, 6), "bare": tmp_path / "bare"}.items():
@@ -110,7 +118,7 @@ def test_calibration_forges_for_a_set_without_forgeries_beside_one_that_has_its_
 
 
 @pytest.mark.parametrize("forged", [False, True])
-def test_calibration_varies_pages_of_both_labels_as_training_does(tmp_path, forged):
+def test_calibration_varies_pages_of_both_labels_as_training_does(tmp_path, forged, never_passed_on):
     sources = [render_page(np.random.default_rng(seed)) for seed in range(2)]
     for number, pixels in enumerate(sources):
         put(tmp_path / "pages" / "authentic" / f"{number}.png", pixels)

@@ -1,3 +1,4 @@
+import copy
 import itertools
 import json
 import time
@@ -9,17 +10,26 @@ import pytest
 import torch
 from PIL import Image
 
+import small_models
 from forgeryzoo import zoo
 from forgeryzoo.benchmarks import benchmark, rank
-from forgeryzoo.datamodules import open_data
+from forgeryzoo.datamodules import open_data, split_data
 from forgeryzoo.datamodules.forge.documents.render import render_page
 from forgeryzoo.recipes import finetune
 from forgeryzoo.recipes.train import clock, finetuning
 from forgeryzoo.zoo.prediction import Prediction
-from forgeryzoo.zoo.registry import detector_class, entries
+from forgeryzoo.zoo.registry import BUILT_IN, detector_class
+from forgeryzoo.zoo.training.adapters import restrict_training
 from helpers import box_mask, plain_set, put, results_in
 
-LEARNERS = [name for name, entry in entries().items() if entry.learns]
+LEARNERS = [name for name, entry in BUILT_IN.items() if entry.learns]
+
+
+@pytest.fixture(autouse=True)
+def few_made_pages(monkeypatch):
+    for module in ("sampling", "whole_pages"):
+        monkeypatch.setattr(f"forgeryzoo.datamodules.training.{module}.FEWEST_PAGES", 4)
+    monkeypatch.setattr(finetuning, "_TEST_FORGERIES", 3)
 
 
 def tiny(name, folder):
@@ -33,17 +43,46 @@ def scans(folder, count=7):
     return folder
 
 
-@pytest.mark.parametrize(("name", "train"), [*((name, "lora") for name in LEARNERS), ("hdff", "head")])
-def test_a_frozen_backbone_stays_and_adapters_leave_plain_weights(tmp_path, name, train):
+def assert_only_adapters_changed_the_backbones(name, before, after, adapted):
+    assert before.keys() == after.keys()
+    changed = {key for key in before if not torch.equal(before[key], after[key])}
+    in_backbones = {key for key in changed if key.startswith(detector_class(name).backbones)}
+    assert changed - in_backbones and bool(in_backbones) == adapted
+    assert not any("running_" in key or key.endswith("bias") for key in in_backbones)
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+def test_adapters_leave_plain_weights(tmp_path, name):
+    split_data(plain_set(tmp_path / "data", 2, 2, (64, 64)), tmp_path / "split.jsonl", shares=(1, 1, 0))
+    detector = small_models.tiny(name)
+    before, detector.calibrate = copy.deepcopy(detector.network.state_dict()), lambda pages: None
+    restrict_training(detector, "lora")
+    after = small_models.train(detector, tmp_path / "split.jsonl").network.state_dict()
+    assert_only_adapters_changed_the_backbones(name, before, after, adapted=True)
+
+
+@pytest.mark.parametrize(("name", "train", "metric"), [("vit-lora", "lora", "pixel_f1"), ("hdff", "head", "image_auc")])
+def test_a_frozen_backbone_stays_and_both_models_are_compared(tmp_path, name, train, metric):
     start, data = tiny(name, tmp_path), plain_set(tmp_path / "data", 6, 6, (64, 64))
     outcome = finetune(start, data, tmp_path / "out", steps=3, train=train, batch_size=4)
     before, after = (zoo.load(folder).network.state_dict() for folder in (start, tmp_path / "out"))
-    changed = {key for key in before if not torch.equal(before[key], after[key])}
-    in_backbones = {key for key in changed if key.startswith(detector_class(name).backbones)}
-    assert changed - in_backbones and bool(in_backbones) == (train == "lora")
-    assert not any("running_" in key or key.endswith("bias") for key in in_backbones)
-    assert {row.name for row in outcome.board.rows} == {"before", "after"}
-    assert outcome.board.metric == ("image_auc" if name in ("hdff", "docdet") else "pixel_f1")
+    assert_only_adapters_changed_the_backbones(name, before, after, adapted=train == "lora")
+    assert ({row.name for row in outcome.board.rows}, outcome.board.metric) == ({"before", "after"}, metric)
+
+
+def test_wandb_gets_the_losses_and_both_models_scores(tmp_path, cli, monkeypatch):
+    wandb = pytest.importorskip("wandb")
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
+    for place in ("CACHE", "CONFIG", "DATA"):
+        monkeypatch.setenv(f"WANDB_{place}_DIR", str(tmp_path / place))
+    data, out = plain_set(tmp_path / "data", 6, 6), tmp_path / "out"
+    try:
+        cli("finetune", tiny("hdff", tmp_path), data, "--steps", 1, "--batch-size", 2, "--wandb", "--out", out)
+    finally:
+        wandb.teardown()
+    (sent,) = (path.read_bytes() for path in out.glob("wandb/offline-run-*/*.wandb"))
+    assert all(name in sent for name in (b"val/loss", b"val/overlays", b"before/image_auc", b"after/image_auc"))
 
 
 def test_authentic_images_alone_are_forged_and_no_held_out_one_is_trained_on(tmp_path, cli):
@@ -54,7 +93,7 @@ def test_authentic_images_alone_are_forged_and_no_held_out_one_is_trained_on(tmp
     assert Image.open(out / "curves.png").width > 500 and json.loads((out / "audit.json").read_text())["images"] == 7
     card, held_out = zoo.load(out).card, open_data(out / "held-out").samples
     assert len(card.sources) == 6 and not {sample.origin for sample in held_out} & set(card.sources)
-    assert len(held_out) == 80 and card.calibration["authentic_pages"] == 40
+    assert len(held_out) == 6 and card.calibration["authentic_pages"] == 4
 
 
 @pytest.mark.parametrize(
@@ -96,6 +135,8 @@ def test_slow_pages_shrink_the_comparison_the_calibration_and_then_the_training(
 
     monkeypatch.setattr(kind, "analyse", taking(lambda pages: 3 * sum(page.shape[0] > 64 for page in pages), analyse))
     monkeypatch.setattr(kind, "losses", taking(lambda _: 5 * torch.is_grad_enabled(), losses))
+    monkeypatch.setattr(finetuning, "_TEST_FORGERIES", 40)
+    monkeypatch.setattr("forgeryzoo.datamodules.training.whole_pages.FEWEST_PAGES", 40)
     start, data = tiny("diffnet", tmp_path), scans(tmp_path / "scans")
     monkeypatch.setattr(time, "monotonic", monotonic)
     monkeypatch.setattr(finetuning, "_PATIENCE", 99)
@@ -162,4 +203,5 @@ def test_images_that_may_be_labelled_are_not_taken_as_authentic(tmp_path, refuse
 def test_other_files_are_never_overwritten(tmp_path, refused):
     put(tmp_path / "out" / "split.jsonl", "mine")
     assert "not empty" in refused("finetune", "hdff.untrained", tmp_path, "--out", tmp_path / "out")
-    assert "inside the data" in refused("finetune", "hdff", scans(tmp_path / "in", 3), "--out", tmp_path / "in" / "out")
+    for data in (scans(tmp_path / "in", 3), f"{tmp_path / 'in'}@ignore=0.png"):
+        assert "inside the data" in refused("finetune", "hdff", data, "--out", tmp_path / "in" / "out")
