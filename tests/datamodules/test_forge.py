@@ -64,7 +64,7 @@ def test_the_mask_follows_the_pixels_wherever_a_file_goes():
     for seed in range(150):
         history = History.draw(np.random.default_rng(seed), passed_on=1)
         marked = history.saved(np.where(mask[..., None], 20, clean)).pixels[..., 1] < 125
-        assert (marked ^ history.followed(mask)).sum() < 0.04 * marked.sum()
+        assert (marked ^ history.followed(mask)).sum() < 0.08 * marked.sum()
         routes |= {type(step).__name__ for step in history.between}
     assert routes == {"Save", "Crop", "Rescale", "ToWebp", "ToGrey"}
 

@@ -43,12 +43,12 @@ class PackedConv(nn.Module):
         super().__init__()
         self.dtype, self.bias, self.activation = layer.weight.dtype, layer.bias, _ACTIVATIONS[activation]
         self.geometry = layer.padding, layer.stride, layer.dilation, layer.groups
-        self.plain, self.packed, self.shape = layer.weight.detach(), layer.weight.detach(), [0]
+        self.packed, self.shape = layer.weight.detach(), [0]
 
     def forward(self, maps: Tensor) -> Tensor:
         maps = maps.to(self.dtype, memory_format=torch.channels_last)
         if (shape := list(maps.shape)) != self.shape:  # the best layout depends on it
-            self.packed = torch.ops.mkldnn._reorder_convolution_weight(self.plain, *self.geometry, shape)
+            self.packed = torch.ops.mkldnn._reorder_convolution_weight(self.packed.to_dense(), *self.geometry, shape)
             self.shape = shape
         return torch.ops.mkldnn._convolution_pointwise(maps, self.packed, self.bias, *self.geometry, *self.activation)
 
