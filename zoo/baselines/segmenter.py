@@ -24,7 +24,12 @@ class SegmenterNetwork(nn.Module):
 class Segmenter(Localiser):
     subject = "photos"
     backbones = ("model.encoder",)
-    test_options: ClassVar[dict[str, Any]] = {"encoder": "tu-test_resnet", "pretrained": False, "crop": 64}
+    test_options: ClassVar[dict[str, Any]] = {
+        "encoder": "tu-test_resnet",
+        "decoder": "linknet",
+        "pretrained": False,
+        "crop": 64,
+    }
     network: SegmenterNetwork
 
     def __init__(
