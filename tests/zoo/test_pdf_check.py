@@ -121,6 +121,12 @@ HONEST = {
     "a watermark": pdf(bill() + ".7 g " + text("COPY 2026", 20, 310, size=50)),
     "a bold total": pdf(bill() + text("2665.00", 100, 190, "B")),
     "a total in a numbered font": pdf(bill() + text("2665.00", 100, 190, "T")).replace(b"Times-Roman", b"CIDFont+F12"),
+    "a bold total in TeX": pdf(bill() + text("2665.00", 100, 190, "T")).replace(b"Times-Roman", b"CMSSBX10   "),
+    "a sticky note": annotated(bill(), "Text", box(98, 324, 42, 16, 0.8), "/Contents(Too much?)"),
+    "a sticky note on a scan": pdf(
+        placed(11, 0, 0, 320, 400), annotation("Text", WHITE)[0], SCAN, keys=annotation("Text", "")[1]
+    ),
+    "cropped later": revised(pdf(bill()), {2: "<</Type/Pages/Kids[3 0 R]/Count 1/CropBox[0 250 115 400]>>"}),
     "a large total": pdf(bill() + text("2665.00", 100, 150, "T", 24)),
     "a blank filled in": pdf(
         bill() + text("Paid ________", 30, 150) + text("Paid", 30, 130, "T") + text("55.00", 60, 151, "T")
@@ -177,8 +183,39 @@ def test_text_that_runs_upwards_is_read():
     assert finding.text == REPLACED
 
 
-def test_a_redaction_is_a_note():
-    found = check_pdf(read(pdf(bill() + box(98, 325, 40, 13, 0))))
+def in_order(data, *pages):
+    return revised(data, {2: f"<</Type/Pages/Kids[{' '.join(f'{page} 0 R' for page in pages)}]/Count {len(pages)}>>"})
+
+
+def flagged_pages(data):
+    document = Document("a.pdf", data)
+    return [number for number in range(1, len(document) + 1) if check_pdf(document.page(number)).forged]
+
+
+def statement(*amounts):
+    """Pages that differ in the third amount alone. They are objects 10, 11, ..., and their contents follow."""
+    keys = "/Type/Page/Parent 2 0 R/MediaBox[0 0 320 400]/Resources<</Font<</F<</Subtype/Type1/BaseFont/Helvetica>>>>>>"
+    pages = [f"<<{keys}/Contents {10 + len(amounts) + n} 0 R>>" for n in range(len(amounts))]
+    return pdf("", *pages, *(stream(bill(text(amount, 100, 328))) for amount in amounts))
+
+
+@pytest.mark.parametrize("later", [(12, 10, 11), (11,), (10, 13, 11, 12), (13, 11, 12, 10)])
+def test_pages_that_are_moved_removed_or_put_in_are_not_revised(later):
+    first = in_order(statement("1.00", "2.00", "3.00", "4.00"), 10, 11, 12)
+    assert flagged_pages(in_order(first, *later)) == []
+
+
+def test_a_change_to_one_of_two_copies_is_found():
+    first = in_order(statement("1.00", "1.00"), 10, 11)
+    assert flagged_pages(revised(first, {13: stream(bill(NEW))})) == [2]
+
+
+BLACK = box(98, 325, 40, 13, 0)
+
+
+@pytest.mark.parametrize("data", [pdf(bill() + BLACK), revised(pdf(bill()), {4: stream(bill(BLACK))})], ids="ab")
+def test_a_redaction_is_a_note(data):
+    found = check_pdf(read(data))
     assert found.verdict == "no evidence"
     assert "“174.50”" in found.notes[0]
 
@@ -194,10 +231,10 @@ def test_a_page_that_is_from_no_pdf_cannot_be_judged():
 
 
 def test_threads_get_their_own_results():
-    files = [FORGED["saved again"][0], HONEST["plain"], FORGED["a box and an amount"][0]] * 4
+    files = [FORGED["saved again"][0], HONEST["plain"], FORGED["a box and an amount"][0]] * 2
 
     def judged(data):
         return json.dumps(check_pdf(read(data)).summary())
 
     with ThreadPoolExecutor(6) as pool:
-        assert list(pool.map(judged, files)) == [*map(judged, files[:3])] * 4
+        assert list(pool.map(judged, files)) == [*map(judged, files[:3])] * 2

@@ -10,11 +10,10 @@ import pypdfium2.raw as pdfium_c
 
 from ...datamodules.images.pdf.drawing import Item, outputs
 from ...datamodules.images.pdf.geometry import Rect, around
-from .sheet import Clue, Note, Sheet, differing
+from .sheet import MOST_PLACES, Clue, Note, Sheet, differing, redaction
 from .words import Glyph, Word, in_place_of, phrases, quoted, text_of
 
 _DEEPEST = 3
-_MOST_PHRASES = 200
 
 
 def covered_text(sheet: Sheet) -> Iterator[Clue | Note]:
@@ -23,7 +22,7 @@ def covered_text(sheet: Sheet) -> Iterator[Clue | Note]:
         return
     showing = [word for word in sheet.words if not any(glyph in hidden for glyph in word.glyphs)]
     covered = [word for word in sheet.words if any(one in hidden and one.letter.isalnum() for one in word.glyphs)]
-    for phrase in phrases(covered)[:_MOST_PHRASES]:
+    for phrase in phrases(covered)[:MOST_PLACES]:
         drawn, size = min(word.order for word in phrase), phrase[0].size
         later = in_place_of(around(word.rect for word in phrase), showing)
         later = [word for word in later if word.order > drawn and 0.6 < word.size / size < 1.6]
@@ -53,13 +52,12 @@ def _judge(sheet: Sheet, phrase: list[Word], glyphs: list[Glyph], later: list[Wo
     if following > max(len(sheet.words) / 2, 30) and not any(word.is_amount for word in phrase):
         return
     figures, fits = any(word.is_number for word in phrase), cover.fits(glyphs[0].size)
-    shown = sheet.shown[sheet.frame.window(place)]
-    blank = np.ptp(shown, axis=(0, 1)).max() < 32
+    blank = np.ptp(sheet.shown[sheet.frame.window(place)], axis=(0, 1)).max() < 32
     if new := text_of(later) or sheet.text_typed_over(place):
         sentence = f"{old} is covered, and {quoted(new)} is written in its place."
         yield Clue("covered-text", sentence, around([place, *(word.rect for word in later)]), 0.97 if figures else 0.85)
-    elif np.quantile(shown, 0.8) < 64:
-        yield f"A dark box hides {old}, which is still in the file. Text is often redacted in this way."
+    elif sheet.is_dark(place):
+        yield redaction(old)
     elif (figures and fits) or (blank and len(glyphs) > 2 and (fits or not cover.is_picture)):
         yield Clue("covered-text", f"{old} is in the file, but is covered.", place, 0.8 if figures else 0.65)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...datamodules.images.page import Page
 from ...datamodules.images.pdf.drawing import IMAGE, opened
-from ...datamodules.images.pdf.geometry import Frame, Rect
+from ...datamodules.images.pdf.geometry import Frame
 from ..baselines.training_free import TrainingFree
 from ..prediction import MAX_REGIONS, Finding, Prediction
 from .covers import covered_text
@@ -55,8 +55,7 @@ def _unexamined_pictures(sheet: Sheet) -> Iterator[Note]:
 
 
 def _finding(clue: Clue, frame: Frame) -> Finding:
-    x0, y0, x1, y1 = clue.rect
-    rect = Rect(x0 - _MARGIN, y0 - _MARGIN, x1 + _MARGIN, y1 + _MARGIN)
+    rect = clue.rect.grown(_MARGIN)
     beside = (
         "" if (rect.moved(frame.to_pixels) & frame.rect).area else " It lies beside the picture that is shown here."
     )

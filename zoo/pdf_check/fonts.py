@@ -11,8 +11,8 @@ from .words import Word, quoted
 
 _SUBSET_TAG = re.compile(r"^[A-Z]{6}\+")
 _STYLE = re.compile(r"[-,_].*|(semi|demi|extra)?(bold|black|heavy|medium|light|regular|italic|oblique)|(ps)?(mt)?$| ")
-# Printer drivers number their fonts, so that a bold weight cannot be told from another family.
-_NAMELESS = re.compile(r"|CIDFont\+.*|MSTT.*|[A-Za-z]{0,3}[\d_].*")
+# Printer drivers and TeX number their fonts, so that a bold weight cannot be told from another family.
+_NAMELESS = re.compile(r"|CIDFont\+.*|MSTT.*|[A-Za-z]{0,3}[\d_].*|[A-Z]{4,6}\d+")
 _MOST_ODD_AMOUNTS = 2  # a changed price changes the total too
 
 

@@ -9,12 +9,11 @@ import numpy as np
 from ...datamodules.images.page import Page
 from ...datamodules.images.pdf.drawing import TEXT
 from ...datamodules.images.pdf.geometry import Frame, Rect
-from .sheet import Clue, Sheet
+from .sheet import MOST_PLACES, Clue, Sheet
 from .words import in_place_of, quoted, text_of
 
 _LETTER_HEIGHTS = 3, 40  # points, on a page of the width of A4
 _A4_WIDTH = 595
-_MOST_PLACES = 200
 
 
 def covered_scan(sheet: Sheet, scan: Page, frame: Frame) -> Iterator[Clue]:
@@ -23,7 +22,7 @@ def covered_scan(sheet: Sheet, scan: Page, frame: Frame) -> Iterator[Clue]:
     # New text would fill in much of what the box has erased.
     covered = sheet.drawing.render(frame, (item for item in sheet.drawing.items if item.kind == TEXT))
     to_page, drawn = np.linalg.inv(frame.to_pixels), min(image.order for image in sheet.scan)
-    for box, letter in itertools.islice(erased_writing(scan.pixels, covered), _MOST_PLACES):
+    for box, letter in itertools.islice(erased_writing(scan.pixels, covered), MOST_PLACES):
         place, size = box.moved(to_page), 1.4 * letter * np.linalg.norm(to_page[:2, 1])
         if not (cover := sheet.cover_of(place, drawn)):
             continue

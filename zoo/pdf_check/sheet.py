@@ -14,8 +14,11 @@ from ...datamodules.images.pdf.geometry import Rect, around
 from ...datamodules.images.pdf.scans import find_picture, main_image, scanned_images
 from .words import Glyph, Word, collisions, read_words
 
+MOST_PLACES = 200
+"""That one check weighs on a page."""
 _DPI = 144
 _THINNEST_COVER = 3  # points; thinner shapes are rules
+_ICONS = (pdfium_c.FPDF_ANNOT_TEXT, pdfium_c.FPDF_ANNOT_FILEATTACHMENT, pdfium_c.FPDF_ANNOT_SOUND)
 
 
 @dataclass(frozen=True)
@@ -43,8 +46,18 @@ class Cover:
         return min(self.rect.width, self.rect.height) < 3 * line_height
 
 
+def _hide_icons(page: pdfium.PdfPage) -> None:
+    """A sticky note is put on the very figure that it speaks of."""
+    for index in range(pdfium_c.FPDFPage_GetAnnotCount(page)):
+        handle = pdfium_c.FPDFPage_GetAnnot(page, index)
+        if pdfium_c.FPDFAnnot_GetSubtype(handle) in _ICONS:
+            pdfium_c.FPDFAnnot_SetFlags(handle, pdfium_c.FPDF_ANNOT_FLAG_HIDDEN)
+        pdfium_c.FPDFPage_CloseAnnot(handle)
+
+
 class Sheet:
     def __init__(self, page: pdfium.PdfPage) -> None:
+        _hide_icons(page)
         self.drawing = Drawing(page)
         images = scanned_images(self.drawing)
         picture = find_picture(images, self.drawing) if images else None
@@ -102,6 +115,9 @@ class Sheet:
     def text_typed_over(self, place: Rect) -> str:
         return " ".join(box.text for box in self.typed_over(place))
 
+    def is_dark(self, place: Rect) -> bool:
+        return bool(np.quantile(self.shown[self.frame.window(place)], 0.8) < 64)
+
     def visible(self, glyphs: Iterable[Glyph]) -> set[Glyph]:
         """Those whose absence would show. They must not lie on each other."""
         glyphs = list(glyphs)
@@ -109,6 +125,10 @@ class Sheet:
             return set()
         changed = differing(self.shown, self.drawing.render(self.frame, {glyph.item for glyph in glyphs}))
         return {glyph for glyph in glyphs if changed[self.frame.window(glyph.rect)].mean() > 0.05}
+
+
+def redaction(hidden: str) -> Note:
+    return f"A dark box hides {hidden}, which is still in the file. Text is often redacted in this way."
 
 
 def differing(one: np.ndarray, other: np.ndarray, by: int = 40) -> np.ndarray:

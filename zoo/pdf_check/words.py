@@ -76,9 +76,7 @@ def _layers(drawing: Drawing, items: Iterable[Item]) -> Iterable[list[Item]]:
     frame, layers = drawing.frame(36), defaultdict(list)
     depths = np.zeros(frame.shape, np.uint8)
     for item in sorted((item for item in items if item.kind == TEXT), key=lambda item: item.order):
-        x0, y0, x1, y1 = item.rect
-        inset = 0.4 * min(x1 - x0, y1 - y0)
-        under = depths[frame.window(Rect(x0 + inset, y0 + inset, x1 - inset, y1 - inset))]
+        under = depths[frame.window(item.rect.grown(-0.4 * min(item.rect.width, item.rect.height)))]
         depth = min(int(under.max()), _MOST_LAYERS - 1)
         under[:] = depth + 1
         layers[depth].append(item)

@@ -34,6 +34,9 @@ class Rect(NamedTuple):
     def share_in(self, other: "Rect") -> float:
         return (self & other).area / self.area if self.area else 0
 
+    def grown(self, margin: float) -> "Rect":
+        return Rect(self.x0 - margin, self.y0 - margin, self.x1 + margin, self.y1 + margin)
+
     def moved(self, matrix: np.ndarray) -> "Rect":
         """The upright rectangle around the moved corners."""
         (a, c, e), (b, d, f), _ = matrix.tolist()

@@ -123,7 +123,6 @@ def _strips(main: Item, places: dict[Item, Rect], sizes: dict[Item, tuple[int, i
 
 def _snap(image: Item, slot: Rect, to_pixels: np.ndarray) -> None:
     """PDFium widens an image to whole pixels, and resamples it if rounding has made it a hair too large."""
-    inset = Rect(slot.x0 + 0.1, slot.y0 + 0.1, slot.x1 - 0.1, slot.y1 - 0.1)
     placed = to_pixels @ image.matrix
-    matrix = np.linalg.inv(to_pixels @ image.outer) @ fitting(UNIT.moved(placed), inset) @ placed
+    matrix = np.linalg.inv(to_pixels @ image.outer) @ fitting(UNIT.moved(placed), slot.grown(-0.1)) @ placed
     image.handle.set_matrix(pdfium.PdfMatrix(*six(matrix)))
