@@ -220,6 +220,12 @@ def test_a_redaction_is_a_note(data):
     assert "“174.50”" in found.notes[0]
 
 
+def test_an_amount_typed_on_a_scan_is_a_note():
+    found = check_pdf(read(pdf(WHOLE + OCR + text("55.00", 100, 150), SCAN)))
+    assert found.verdict == "no evidence"
+    assert found.notes[0].startswith("“55.00” is typed on the scan")
+
+
 def test_an_edit_beside_the_picture_that_is_shown_is_still_found():
     content = placed(10, 0, 0, 240, 300) + text("174.50", 100, 328) + WHITE + NEW
     (finding,) = check_pdf(read(pdf(content, SCAN))).findings

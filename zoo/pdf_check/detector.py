@@ -13,7 +13,7 @@ from ..prediction import MAX_REGIONS, Finding, Prediction
 from .covers import covered_text
 from .fonts import odd_fonts
 from .overprints import overprinted_text
-from .patches import covered_scan
+from .patches import covered_scan, typed_amounts
 from .revisions import revised_content
 from .sheet import Clue, Note, Sheet
 
@@ -39,6 +39,8 @@ def check_pdf(page: Page) -> Prediction:
                 _unexamined_pictures(sheet),
             )
         )
+        if not any(isinstance(one, Clue) for one in remarks):
+            remarks += typed_amounts(sheet)
     clues = sorted(dict.fromkeys(one for one in remarks if isinstance(one, Clue)), key=lambda clue: -clue.score)
     findings = [_finding(clue, frame) for clue in clues[:MAX_REGIONS]]
     for finding in reversed(findings):

@@ -9,7 +9,7 @@ import numpy as np
 from ...datamodules.images.page import Page
 from ...datamodules.images.pdf.drawing import TEXT
 from ...datamodules.images.pdf.geometry import Frame, Rect
-from .sheet import MOST_PLACES, Clue, Sheet
+from .sheet import MOST_PLACES, Clue, Note, Sheet
 from .words import in_place_of, quoted, text_of
 
 _LETTER_HEIGHTS = 3, 40  # points, on a page of the width of A4
@@ -38,6 +38,17 @@ def covered_scan(sheet: Sheet, scan: Page, frame: Frame) -> Iterator[Clue]:
             yield Clue("covered-text", sentence, place, 0.95)
         elif cover.fits(size) or not cover.is_picture:
             yield Clue("covered-text", f"{old} is covered by something laid over it.", place, 0.7)
+
+
+def typed_amounts(sheet: Sheet) -> Iterator[Note]:
+    """Pixel detectors see the scan alone, and text that hides nothing is no finding."""
+    amounts = [word.text for word in sheet.words if word.is_amount and _on_scan(word.rect, sheet)] if sheet.scan else []
+    if amounts:
+        yield f"{quoted(' '.join(amounts))} is typed on the scan, and is no part of it. Forms are filled in this way."
+
+
+def _on_scan(place: Rect, sheet: Sheet) -> bool:
+    return any(place.share_in(image.rect) > 0.5 for image in sheet.scan)
 
 
 def erased_writing(before: np.ndarray, after: np.ndarray) -> Iterator[tuple[Rect, float]]:
