@@ -4,10 +4,10 @@ import json
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -26,6 +26,7 @@ from ..manifests.choices import Choices
 from ..manifests.lists import read_list
 from ..manifests.manifest import Manifest, content_digests
 from ..manifests.samples import Example, Problem, Sample
+from .documents.composing import compose_page
 from .documents.editing import DocumentForger
 from .documents.render import render_page
 from .draft import Draft
@@ -44,24 +45,25 @@ def _begin(out: Path, call: object, overwrite: bool) -> OutputFolder:
         raise FileError(out, "is not empty; choose a new folder")
     output.check(_MANIFEST, _CALL)
     code = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    stamp = [digest(json.dumps(call).encode()), digest(code)]
-    earlier = (out / _CALL).read_text().split() if output.owns(_CALL) else []
-    if earlier != stamp:
-        if output.owns(_MANIFEST) and earlier[:1] != stamp[:1] and not overwrite:
+    stamp = digest(json.dumps(call).encode() + code)
+    if not output.owns(_CALL) or (out / _CALL).read_text() != stamp:
+        if output.owns(_MANIFEST) and not overwrite:
             raise FileError(out, "holds a set forged in another way; choose a new folder, or pass --overwrite")
         for name in (_MANIFEST, _PROGRESS, _CALL):
             (out / name).unlink(missing_ok=True)
         if (out / f"{LEDGER}forge").exists():
             output.finish()
-    output.write(_CALL, " ".join(stamp))
+    output.write(_CALL, stamp)
     return output
 
 
-def _rendered_sources(count: int, output: OutputFolder, seed: int) -> list[Sample]:
+def _made_up_sources(
+    draw: Callable[[np.random.Generator], np.ndarray], count: int, output: OutputFolder, seed: int
+) -> list[Sample]:
     def write(number: int) -> Sample:
         name = f"page{number:04d}.png"
         if not output.keep(f"sources/{name}"):
-            output.write(f"sources/{name}", encode(render_page(np.random.default_rng([seed, number])), None))
+            output.write(f"sources/{name}", encode(draw(np.random.default_rng([seed, number])), None))
         return Sample(name, str(output.folder / "sources" / name), False)
 
     return list(tracked_map(write, range(count), "Rendering"))
@@ -191,6 +193,7 @@ def forge_data(
     *,
     variants: int = 2,
     edits: Sequence[str] | None = None,
+    assets: PathLike | None = None,
     quick: bool = False,
     group_by: str | None = None,
     seed: int = 0,
@@ -198,19 +201,22 @@ def forge_data(
 ) -> Manifest:
     """Write `variants` forgeries of each authentic picture, with twins, masks and `manifest.jsonl`.
 
-    `source` is a folder, a data set, or `render:N` for N made-up pages. `quick` leaves out the edits that need a
-    download. The same call resumes a run that was cut short. `overwrite` replaces the finished set of another call.
+    `source` is a folder, a data set, or `render:N` or `compose:N` for N made-up pages. `assets` is a folder of fonts
+    or cut-out objects. `quick` leaves out the edits that need a download. The same call resumes a run that was cut
+    short. `overwrite` replaces the finished set of another call.
     """
-    forger, out = choose("kind", kind, FORGERS), Path(out).resolve()
+    forger, out = choose("kind", kind, FORGERS).with_assets(assets), Path(out).resolve()
     for edit in edits or ():
         if edit not in forger.all_edits:
             raise unknown(f"edit for {kind}", edit, forger.all_edits)
-    settings = [kind, variants, edits, quick, seed, group_by]
-    if rendered := isinstance(source, str) and re.fullmatch(r"render:(\d+)", source):
+    settings = [kind, variants, edits, quick, seed, group_by, sorted(content_hashes(map(str, forger.assets)).values())]
+    if made_up := isinstance(source, str) and re.fullmatch(r"(render|compose):(\d+)", source):
         if kind != "documents":
-            raise UserError("render:N draws documents; use it with --kind documents")
+            raise UserError(f"{source} draws documents; use it with --kind documents")
         output = _begin(out, [source, *settings], overwrite)
-        opened = Manifest("rendered", _rendered_sources(int(rendered[1]), output, seed))
+        composed = "composed", partial(compose_page, fonts=forger.assets)
+        name, draw = composed if made_up[1] == "compose" else ("rendered", render_page)
+        opened = Manifest(name, _made_up_sources(draw, int(made_up[2]), output, seed))
         sources = _authentic_sources(opened, group_by)
     else:
         sources = _authentic_sources(opened := open_pictures(source), group_by)

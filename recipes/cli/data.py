@@ -34,11 +34,14 @@ def add_commands(add: Add) -> None:
     forge = add(
         "forge", "Make forgeries with exact masks and authentic twins", run_forge, "datamodules/forge/writing.py"
     )
-    forge.add_argument("source", metavar="SOURCE", help="authentic pictures, or render:N for N made-up pages")
+    forge.add_argument(
+        "source", metavar="SOURCE", help="authentic pictures, or render:N or compose:N for N made-up pages"
+    )
     forge.add_argument("--kind", required=True, choices=KINDS)
     forge.add_argument("--out", required=True, metavar="DIR")
     forge.add_argument("--variants", type=positive, metavar="N", help="forgeries of each picture")
     forge.add_argument("--edits", nargs="+", metavar="EDIT", help="only these kinds of edit")
+    forge.add_argument("--assets", metavar="DIR", help="fonts for documents, or cut-out objects for photos")
     forge.add_argument("--group-by", metavar="REGEX", help=GROUP_BY)
     forge.add_argument("--seed", type=count)
     forge.add_argument("--overwrite", action="store_true", help="replace a set that was forged there in another way")
