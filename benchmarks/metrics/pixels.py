@@ -26,10 +26,10 @@ def confusion(heatmap: np.ndarray, mask: np.ndarray) -> dict[str, int]:
     return {"tp": hits, "fp": found - hits, "fn": forged - hits, "tn": mask.size - found - forged + hits}
 
 
-def curve(heatmap: np.ndarray, mask: np.ndarray, gpu: object = None) -> Curve:
+def curve(heatmap: np.ndarray, mask: np.ndarray) -> Curve:
     """One sort of all pixels, and then work on the forged ones alone.
 
-    Sorting only those and searching among them for each clean pixel takes several times as long as this sort.
+    Sorting only those, and placing each clean pixel among them by search or by bins, takes twice as long.
     """
     # Bit patterns order as scores do. The shift turns -0 into 0, and makes room for the label as the lowest bit.
     keys = np.ascontiguousarray(heatmap, np.float32).view(np.int32).ravel() << 1

@@ -46,8 +46,9 @@ def identity_links(samples: Sequence[Sample], links: Sequence[Link]) -> list[Lin
         for name, members in bearers.items()
         if len({samples[index].group for index in members}) > 1 and len({_stem(samples[i]) for i in members}) > 1
     }
-    large = [name for name, count in counts.items() if limit < count <= len(samples) / 3]
     if not shown:
+        groups = Counter(name for name, _ in {(n, s.group) for s, own in zip(samples, names, strict=True) for n in own})
+        large = [name for name, count in counts.items() if limit < count <= len(samples) / 3 and groups[name] > 1]
         if sum(counts[name] for name in large) > len(samples) / 2:
             _ask(f"Many files share names such as '{min(large)}', and may land in different splits")
         return []

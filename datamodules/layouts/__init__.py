@@ -1,5 +1,6 @@
 """Opening a data set: a manifest, a folder in a known layout, or a public set by name."""
 
+import csv
 import glob
 import os
 import re
@@ -89,7 +90,7 @@ def _open(path: Path, choices: Choices, listing: Listing | None = None) -> Manif
             manifest = _read_folder(path, listing, recognise(Tree(listing.root, listing)))
         else:
             manifest = read_list(path, choices)
-    except (LookupError, ValueError, TypeError, SyntaxError) as error:
+    except (LookupError, ValueError, TypeError, SyntaxError, csv.Error) as error:
         raise FileError(path, f"its annotations are not as expected ({error!r})") from error
     if not manifest.samples:
         cause = f" ({manifest.problems[0]})" if manifest.problems else ""
@@ -99,7 +100,6 @@ def _open(path: Path, choices: Choices, listing: Listing | None = None) -> Manif
     if choices.frame or not manifest.synthetic:
         # The code that made the public sets reads pixels as they are stored.
         settle_frames(manifest.samples, choices.frame, "stored" if manifest.public_set else None)
-    manifest.synthetic = choices.synthetic == "true" if choices.synthetic else manifest.synthetic
     return manifest
 
 

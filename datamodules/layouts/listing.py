@@ -23,7 +23,8 @@ _BY_PRODUCTS = re.compile(
     re.IGNORECASE,
 )
 _OURS = re.compile(rb'\{"format": "forgeryzoo-|\{\s*"images": \d+,\s*"findings"')
-_FEW = 3
+FEW = 3
+"""So many images without a label are strays. More are a part of the set, and stop the run."""
 
 
 def _refuse_locked(error: OSError) -> None:
@@ -114,7 +115,7 @@ class Listing:
                 self._refuse_samples(folder, images, folder in busy)
             if strict and (table := next(filter(_assigns_splits, paths[:100]), None)):
                 raise FileError(table, f"seems to assign splits; give it as the data, or add @ignore={table.name}")
-            if folder in busy and len(paths) <= _FEW:
+            if folder in busy and len(paths) <= FEW:
                 for path in paths:
                     yield Problem.left_out(path.relative_to(self.root).as_posix(), "it is no part of the layout")
             else:
@@ -126,6 +127,6 @@ class Listing:
             name = folder.name
             settle = f"add @forged={name}, @authentic={name} or @ignore={name} to the data's name"
             raise FileError(folder, f"holds {len(images)} image(s) with no label that we can read; {settle}")
-        if len(images) > _FEW:
+        if len(images) > FEW:
             settle = f"move them into authentic/ or forged/, or add @ignore={images[0].name}+... to the data's name"
             raise FileError(folder, f"holds {len(images)} images with no label that we can read; {settle}")

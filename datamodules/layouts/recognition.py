@@ -9,12 +9,12 @@ from ..common.files import read_text
 from ..manifests.coco import is_coco, subset_of
 from ..manifests.labels import SPLIT_NAMES, split_in
 from ..manifests.lists import read_list
-from ..manifests.samples import SPLITS, Problem, Sample
+from ..manifests.samples import SPLITS, Sample
 from . import documents, photos
 from .listing import FORGE_LEDGER
 from .sidecars import formats_in, read_sidecars
 from .tree import Entries, Layout, Tree
-from .user_folders import has_label_folder, has_masked_images, labelled_folders, pages
+from .user_folders import authentic_pages, has_label_folder, has_masked_images, labelled_folders, pages
 
 PUBLIC_SETS = {layout.name: layout for layout in (*documents.LAYOUTS, *photos.LAYOUTS)}
 SIDECARS = Layout("an annotation file for each image", formats_in, read_sidecars)
@@ -69,13 +69,17 @@ def _read_coco(tree: Tree) -> Entries:
                     entry.id = entry.group = tree.id(Path(entry.image))
                 entry.split = entry.split or split_in([subset_of(path)])
             yield entry
-    folders = {Path(image).parent for image in listed}
+    folders, unlisted = {Path(image).parent for image in listed}, []
     for image in (image for image in tree.images() if str(image) not in listed):
         if (label := tree.label(*tree.parents(image))) is not None:
             yield from pages(tree, image, label)
         elif image.parent in folders:
-            tree.listing.use([image])
-            yield Problem(tree.id(image), "the annotations do not list it, so it has no label", skipped=True)
+            unlisted.append(image)
+    tree.listing.use(unlisted)
+    if tree.choices.unmasked == "authentic":
+        yield from authentic_pages(tree, unlisted, [])
+    else:
+        yield from tree.without_label(unlisted, "the annotations do not list it")
 
 
 def _layout_of(tree: Tree) -> Layout | None:
@@ -111,7 +115,7 @@ def recognise(tree: Tree) -> list[tuple[Path, Layout | None]]:
 def _listed_splits(tree: Tree) -> dict[str, str]:
     """By path and by name, from `train.txt` and its like, in the root or in Pascal VOC's `ImageSets/`."""
     lists = [p for p in tree.files(".txt") if tree.parents(p)[:1] in ((), ("ImageSets",))]
-    tree.listing.use(path for path in lists if tree.parents(path))
+    tree.listing.use(path for path in lists if path.stem in ("trainval", "default"))  # all images, which says nothing
     lists = [path for path in lists if path.stem.casefold() in SPLIT_NAMES]
     splits: dict[str, str] = {}
     for path in sorted(lists, key=lambda path: SPLITS.index(SPLIT_NAMES[path.stem.casefold()])):

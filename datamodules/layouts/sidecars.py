@@ -19,6 +19,7 @@ from ..manifests.geometry import geometries
 from ..manifests.labels import forged_categories, split_in
 from ..manifests.outlines import as_canvas, as_polygons, runs_of
 from ..manifests.samples import Problem
+from ..manifests.tables import read_yaml
 from .listing import head
 from .tree import Entries, Tree, stem
 from .user_folders import authentic_pages, pages
@@ -78,16 +79,12 @@ def _voc(tree: Tree, files: dict[Path, Path]) -> tuple[Callable[[Path], _Sheet],
 
 def _class_names(tree: Tree) -> dict[int, str]:
     """From the set's own folder or, for one split of an export, from the folder above."""
-    import yaml
-
     above = sorted(tree.root.parent.glob("data.yaml")) if split_in([tree.root.name]) else []
     for path in [*tree.files(".yaml", ".yml"), *above]:
-        try:
-            names = (yaml.safe_load(read_text(path)) or {})["names"]
-        except (yaml.YAMLError, KeyError, TypeError):
-            continue
-        tree.listing.use([path])
-        return {int(key): str(name) for key, name in (names.items() if isinstance(names, dict) else enumerate(names))}
+        if re.search(rb"\bnames\W*:", head(path)):
+            tree.listing.use([path])
+            names = read_yaml(path)["names"]
+            return {int(k): str(name) for k, name in (names.items() if isinstance(names, dict) else enumerate(names))}
     lists = [path for path in tree.listing.below(tree.root) if path.name.casefold() in _CLASS_LISTS]
     tree.listing.use(lists)
     if len(names := {tuple(map(str.strip, read_text(path).strip().splitlines())) for path in lists}) > 1:
@@ -148,7 +145,7 @@ def _sheets(files: dict[Path, Path], read: Callable[[Path], _Sheet], form: str) 
         try:
             sheet = read(image)
             as_polygons([region for _, region in sheet.marks if isinstance(region, list)])
-        except (LookupError, ValueError, TypeError, AttributeError, SyntaxError) as error:
+        except (LookupError, ValueError, TypeError, AttributeError, OverflowError, SyntaxError) as error:
             raise FileError(path, f"not as expected of {form} ({error}); correct it, or export it again") from error
         yield image, sheet
 

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..common.errors import FileError
 from ..common.files import is_clutter
 from ..manifests.choices import Choices
 from ..manifests.labels import plain_label
 from ..manifests.samples import Problem, Sample
-from .listing import Listing, is_image
+from .listing import FEW, Listing, is_image
 
 Entries = Iterable[Sample | Problem]
 Key = Callable[[Path], Hashable]
@@ -126,6 +127,12 @@ class Tree:
             bare_stem,
             *keys,
         )
+
+    def without_label(self, images: Sequence[Path], why: str) -> Entries:
+        settle = "add @unmasked=authentic to the data's name if such images are authentic"
+        if len(images) > FEW and not self.choices.unmasked:
+            raise FileError(images[0], f"{why} ({len(images)} images in all); {settle}, or else @unmasked=skip")
+        return (Problem(self.id(image), f"{why}; {settle}", skipped=True) for image in images)
 
     def forgery(self, image: Path, mask: Path | None, **fields: Any) -> Entries:
         """A forged image in a set that should have its mask."""

@@ -95,12 +95,13 @@ def labelled_folders(tree: Tree, rule: str | None = None) -> Entries:
     pairs = _pair(tree, [*plain, *forged], masks)
     rule = tree.choices.mask_rule or rule or rule_of(list(map(str, masks)))
     yield from label_by_masks([tree.sample(i, True, pairs[i], mask_rule=rule) for i in plain if i in pairs])
+    unmasked: list[Path] = []
     for image in (image for image in plain if image not in pairs):
-        if (label := tree.label(*tree.parents(image))) is not None or tree.choices.unmasked:
+        if (label := tree.label(*tree.parents(image))) is not None or tree.choices.unmasked == "authentic":
             (forged if label else authentic).append(image)
         else:
-            message = "no single mask has its name; add one, or @unmasked=authentic if such images are authentic"
-            yield Problem(tree.id(image), message, skipped=True)
+            unmasked.append(image)
+    yield from tree.without_label(unmasked, "no single mask has its name")
     for image in forged:
         yield from tree.forgery(image, pairs.get(image), mask_rule=rule) if masks else pages(tree, image, True)
     yield from authentic_pages(tree, authentic, list(dict.fromkeys([*pairs, *forged])))

@@ -39,22 +39,22 @@ class Choices:
     mask_rule: str | None = None
     frame: str | None = None
     unmasked: str | None = None
-    synthetic: str | None = None
 
     @classmethod
     def parse(cls, data: PathLike) -> tuple[str, "Choices"]:
         lists = ("forged", "authentic", "ignore")
-        words = {"mask_rule": MASK_RULES, "frame": FRAMES, "unmasked": ("authentic",), "synthetic": ("true", "false")}
+        words = {"mask_rule": MASK_RULES, "frame": FRAMES, "unmasked": ("authentic", "skip")}
         path, options = split_options(data, {**dict.fromkeys(lists), **words})
         named = {
-            key: tuple(name.strip("/") for name in options.pop(key).casefold().split("+"))
+            key: tuple(name.strip("/ ") for name in options.pop(key).casefold().split("+"))
             for key in lists
             if key in options
         }
         return path, cls(**named, **options)  # type: ignore[arg-type]
 
     def label(self, name: str) -> bool | None:
-        return True if name.casefold() in self.forged else False if name.casefold() in self.authentic else None
+        name = name.strip().casefold()
+        return True if name in self.forged else False if name in self.authentic else None
 
     def ignores(self, name: str) -> bool:
         return any(name.casefold() == pattern or fnmatch(name.casefold(), pattern) for pattern in self.ignore)

@@ -56,7 +56,7 @@ def forged_categories(path: PathLike, used: Collection[str], declared: Collectio
     forged = {name for name in names if labels[name]}
     if any(map(choices.label, names)):
         return forged
-    if len(names) == 1:
+    if len({name.strip().casefold() for name in names}) == 1:
         return {name for name in names if labels[name] is not False}
 
     def counterpart(name: str) -> bool:  # as `text` is of `tampered text`

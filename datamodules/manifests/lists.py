@@ -1,5 +1,6 @@
 """Files that list samples: our manifests, tables, COCO, and the lists of other tools."""
 
+import csv
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +10,7 @@ from ..common.errors import FileError
 from ..common.files import IMAGE_SUFFIXES, check_format, read_json, read_text
 from .choices import Choices
 from .coco import coco_rows
-from .columns import IMAGE_COLUMNS
+from .columns import BLANKS, IMAGE_COLUMNS, NO_MASK
 from .manifest import FORMAT, VERSION, Manifest
 from .rows import samples_from_rows
 from .samples import Problem
@@ -17,7 +18,9 @@ from .tables import Row, csv_rows, jsonl_rows
 
 
 def _pair_row(image: str, mask: str) -> dict[str, Any]:
-    return {"image": image, "mask": mask, "label": mask.casefold() not in ("negative", "none")}
+    if mask.isdecimal():
+        return {"image": image, "label": mask}
+    return {"image": image, "mask": mask, "label": None if mask.casefold() in (*BLANKS, *NO_MASK) else True}
 
 
 def _json_rows(path: Path, choices: Choices) -> Iterator[Row]:
@@ -38,15 +41,15 @@ def _json_rows(path: Path, choices: Choices) -> Iterator[Row]:
 
 def _text_rows(path: Path) -> Iterator[Row]:
     """TruFor's `image,mask` and `image` lines, and CAT-Net's `image,mask,JPEG copy`."""
-    lines = [[cell.strip() for cell in line.split(",")] for line in read_text(path).splitlines()]
-    first = next((cells[0] for cells in lines if cells[0]), "")
+    lines = [[cell.strip() for cell in cells] for cells in csv.reader(read_text(path).splitlines())]
+    first = next((cells[0] for cells in lines if any(cells)), "")
     if Path(first).suffix.lower() not in IMAGE_SUFFIXES or "\t" in first:
         yield from csv_rows(path, IMAGE_COLUMNS)
         return
     for number, cells in enumerate(lines, 1):
-        if len(cells) > 1:
+        if len(cells) > 1 and any(cells):
             yield number, _pair_row(*cells[:2])
-        elif cells[0]:
+        elif any(cells):
             # Only the file's name tells what bare paths are.
             label = {"real": 0, "fake": 1}.get(path.stem.rpartition("_")[2].lower())
             yield number, {"image": cells[0], "label": label}

@@ -27,7 +27,9 @@ def content_digests(samples: Sequence[Sample]) -> dict[str, str]:
         # The mask of an authentic image is empty, whether or not a file says so.
         mask = [hashes.get(sample.mask), sample.mask_rule] if sample.mask and sample.forged else None
         outlines = [[float(number) for number in points] for points in sample.polygons or ()]
-        rarer = [*(sample.runs or ()), *["stored"] * (sample.frame == "stored")]
+        rarer: list[Any] = [*(sample.runs or ()), *["stored"] * (sample.frame == "stored")]
+        if sample.canvas and any(len(points) > 4 for points in outlines):  # they are then filled in COCO's way
+            rarer.append(sample.canvas)
         return [hashes.get(sample.image), sample.page, mask, outlines, sample.qualities, *rarer]
 
     return {sample.id: digest(json.dumps(describe(sample)).encode()) for sample in samples}

@@ -180,8 +180,8 @@ def samples_from_rows(path: Path, rows: Iterable[Row], choices: Choices) -> list
         for number, row in itertools.chain(first, rest):  # noqa: B007  (the message names it)
             sample, undecided = _sample(row, paths, choices)
             (unlabelled if undecided else labelled).append(sample)
-    except ValueError as error:
-        raise FileError(path, f"line {number}: {error}") from error
+    except (ValueError, OverflowError) as error:
+        raise FileError(path, f"{'entry' if path.suffix.lower() == '.json' else 'line'} {number}: {error}") from error
     _name_samples(samples := labelled + unlabelled, paths.base)
     rule = rule_of([sample.mask for sample in samples if sample.mask and not sample.mask_rule])
     for sample in samples:

@@ -1,4 +1,4 @@
-"""Rows of CSV and JSON-lines files, with their line numbers."""
+"""CSV, JSON-lines and YAML files, read so that a message can name the line."""
 
 import csv
 import io
@@ -71,3 +71,13 @@ def jsonl_rows(path: Path) -> Iterator[Row]:
         raise FileError(path, NOT_UTF8) from error
     except json.JSONDecodeError as error:
         raise FileError(path, f"line {number} is not valid JSON ({error.msg})") from error
+
+
+def read_yaml(path: Path) -> Any:
+    import yaml
+
+    try:
+        return yaml.safe_load(read_text(path))
+    except yaml.YAMLError as error:
+        where = f" (line {mark.line + 1})" if (mark := getattr(error, "problem_mark", None)) else ""
+        raise FileError(path, f"not valid YAML{where}") from error

@@ -276,6 +276,31 @@ def test_coinco_gives_the_oracle_mask(tmp_path):
     assert (sample.kind, os.path.basename(sample.context)) == ("out of context", "hot dog.png")
 
 
+def test_tgif2s_flux_folders_take_their_own_masks(tmp_path):
+    flux = {
+        f"flux1dev-fr/{TGIF}mask_segm.png_flux1dev-1024_0.png": IMAGE,
+        f"masks-flux/{TGIF}mask_segm_1024.png": OTHER,
+    }
+    (sample,) = (s for s in open_data(build(tmp_path, SETS["tgif"][0] | flux)).samples if s.kind == "flux1dev-fr")
+    np.testing.assert_array_equal(load_example(sample).mask, OTHER)
+
+
+def test_synthims_download_starts_below_the_folders_that_its_table_names(tmp_path):
+    files = {name.removeprefix("sagid/val/"): content for name, content in SETS["sagi-d"][0].items()}
+    assert [load_example(s).mask.any() for s in open_data(build(tmp_path, files)).select("val").samples] == [
+        True,
+        False,
+    ]
+
+
+def test_doc_protocol_lies_in_its_archives_folder_and_counts_any_marked_pixel(tmp_path, monkeypatch):
+    monkeypatch.setenv("FORGERYZOO_DATA", str(tmp_path))
+    enlarged = np.pad(np.full((8, 8), 255, np.uint8), 2, "linear_ramp", end_values=1)
+    files = {"images/a_0_0.jpg": picture(0, (16, 16)), "masks/a_0_0.png": np.pad(enlarged, 2)}
+    build(tmp_path / "doc-protocol" / "cutted_datasets_fakes" / "OSTF_test", files)
+    assert load_example(open_data("doc-protocol/OSTF_test").samples[0]).mask.sum() == 12 * 12
+
+
 def test_a_pickle_never_runs_code(tmp_path):
     class Trap:
         def __reduce__(self):

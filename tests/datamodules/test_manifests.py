@@ -25,6 +25,7 @@ LISTS = {
         {"path": "images/4.png", "mask": "Negative", "label": 0},
     ],
     "catnet.txt": "images/0.png,masks/0.png,jpg/0.jpg\nimages/4.png,None,images/4.png\n",
+    "quoted.txt": '"images/0.png","masks/0.png"\n,\n\n"images/4.png",0\n',
     "trufor_fake.txt": "images/0.png,masks/0.png\n",
 }
 
@@ -61,6 +62,8 @@ def test_absolute_paths_stay_out_of_ids(tmp_path):
         ("a.csv", "image,label\né.png,1\n".encode("cp1252"), "save it as UTF-8"),
         ("a.jsonl", '{"image": "a.png", "label": 1}\n{"image"', "line 2 is not valid JSON"),
         ("a.jsonl", '{"format": "forgeryzoo-manifest", "version": 2}\n', "upgrade forgeryzoo"),
+        ("a.txt", "a.png,m.png\nb.png,\n", "line 2: neither `label` nor `mask`"),
+        ("a.json", '[{"image": "a.png", "polygons": [1, 1, 2, 2], "canvas": [Infinity, 1]}]', "entry 1"),
         ("a.json", {"itself": "a.json"}, "further sets"),
         ("a.json", {"images": [{}], "annotations": []}, "not as expected"),
     ],
@@ -96,3 +99,19 @@ def test_facts_are_cached_until_the_file_changes(tmp_path, monkeypatch):
     time.sleep(0.02)
     os.utime(put(path, b"two"), ns=(before.st_atime_ns, before.st_mtime_ns))  # as `cp -p` does
     assert fact() == b"two"
+
+
+def test_a_manifest_on_another_drive_keeps_absolute_paths(tmp_path, monkeypatch):
+    def relpath(path, start):
+        raise ValueError("path is on mount 'D:', start on mount 'C:'")
+
+    manifest = open_data(plain_set(tmp_path / "set"))
+    monkeypatch.setattr(os.path, "relpath", relpath)
+    manifest.save(tmp_path / "a.jsonl")
+    assert open_data(tmp_path / "a.jsonl").fingerprint() == manifest.fingerprint()
+
+
+def test_ids_name_no_user_when_files_lie_in_several_homes(tmp_path):
+    rows = "/home/ann/scans/1.png,1\n/home/bob/work/1.png,0\n"
+    samples = open_data(put(tmp_path / "a.csv", f"image,label\n{rows}")).samples
+    assert [(sample.id, sample.group) for sample in samples] == [("scans/1.png",) * 2, ("work/1.png",) * 2]

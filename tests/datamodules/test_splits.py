@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forgeryzoo.datamodules import Sample, UserError, audit_data, load_example, open_data, split_data
+from forgeryzoo.datamodules import Sample, UserError, audit_data, forge_data, load_example, open_data, split_data
 from forgeryzoo.datamodules.common.hashing import content_hashes
 from forgeryzoo.datamodules.curation.splits import assign_groups
 from helpers import SHARED, box_mask, needs_shared, picture, plain_set, put
@@ -81,6 +81,36 @@ def test_sources_are_recovered_from_a_pool_and_masks_derived(tmp_path, cli, suff
         assert forgery.group == samples[f"pool/{7 - seed}.png"].group
         mask = load_example(forgery).mask
         assert (mask & MASK).sum() / (mask | MASK).sum() > (0.999 if suffix == "png" else 0.85)
+
+
+def test_a_splice_lies_in_the_split_of_its_donor(tmp_path):
+    for seed in range(9):
+        put(tmp_path / "photos" / f"{seed}.png", picture(seed, (96, 128)))
+    forge_data(tmp_path / "photos", "photos", tmp_path / "forged", edits=["splice"], variants=1)
+    for seed in range(4):
+        samples = split_data(tmp_path / "forged", seed=seed).samples
+        place = {sample.origin: sample.split for sample in samples}
+        assert len({*place.values()}) == 3
+        assert [place[s.donor] == s.split and s.donor != s.origin for s in samples if s.forged] == [True] * 9
+
+
+@pytest.mark.parametrize("name", ["{:03d}_0{}.png", "person {}/{}{{0}}.png", "subject-{}-view-{}.png"])
+def test_the_files_of_one_person_stay_together(tmp_path, cli, name):
+    people = {name.format(n // 2, n % 2).format(n): n // 2 for n in range(40)}
+    for number, file in enumerate(people):
+        put(tmp_path / "real" / file, picture(number))
+    assert "one of 20 names" in cli("split", tmp_path, "--out", tmp_path / "s.jsonl").err
+    assert len({(people[s.id.removeprefix("real/")], s.split) for s in open_data(tmp_path / "s.jsonl").samples}) == 20
+
+
+def test_a_few_large_identities_are_warned_of(tmp_path, cli):
+    for number in range(24):
+        put(tmp_path / "real" / f"{'abcd'[number % 4]}_{number}.png", picture(number))
+    assert "give --group-by" in cli("split", tmp_path, "--out", tmp_path / "s.jsonl").err
+
+
+def test_names_that_are_all_different_are_not_warned_of(tmp_path, cli):
+    assert cli("split", plain_set(tmp_path, 2, 1), "--out", tmp_path / "s.jsonl").err == ""
 
 
 def test_a_test_set_is_not_split_unasked(tmp_path):

@@ -81,7 +81,9 @@ class SavedPredictions:
                 repeated = Counter(name for name, _ in rows).most_common(1)[0][0]
                 raise FileError(path, f"gives '{repeated}' several scores; name each image once, with its folder")
             self._scores.append(dict(rows))
-        self.threshold = thresholds.pop() if thresholds else 0.5
+        if not thresholds:
+            raise FileError(path, "has no rows below its header; save the scores again")
+        self.threshold = thresholds.pop()
 
     def assign(self, samples: Sequence[Sample]) -> str:
         """Find each sample's map and score. Returns a digest of them."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ....datamodules.common.errors import FileError, UserError, choose
-from ....datamodules.common.files import PathLike, read_text
+from ....datamodules.common.files import PathLike
 from ..named import PROTOCOLS, Protocol
 
 if TYPE_CHECKING:
@@ -49,20 +49,15 @@ def _task(data: "PathLike | Manifest", protocol: str | None, split: str | None, 
 
 
 def _read_suite(path: Path, protocol: str | None, split: str | None) -> Iterator[Task]:
-    import yaml
+    from ....datamodules.manifests.tables import read_yaml
 
     try:
-        suite = yaml.safe_load(read_text(path))
+        suite = read_yaml(path)
         entries = [{"data": entry} if isinstance(entry, str) else entry for entry in suite["sets"]]
         sets = [(str(entry["data"]), entry.get("split"), bool(entry.get("forged_only"))) for entry in entries]
-        stray = {*suite, *(key for entry in entries for key in entry)} - {
-            "protocol",
-            "sets",
-            "data",
-            "split",
-            "forged_only",
-        }
-    except (yaml.YAMLError, KeyError, TypeError) as error:
+        stray = {*suite} - {"protocol", "sets"}
+        stray |= {key for entry in entries for key in entry} - {"data", "split", "forged_only"}
+    except (KeyError, TypeError) as error:
         raise FileError(path, "not a suite; it needs `sets`, a list of entries with `data`") from error
     if stray:
         raise FileError(path, f"has the unknown key `{min(map(str, stray))}`")
