@@ -7,12 +7,20 @@ from ..datamodules.common.errors import unknown
 
 _THUMBNAIL_PIXELS = 600 * 800
 _CELL = 24
-_MOST_IN_PHOTOGRAPHS = 0.32
+_MOST_IN_PHOTOGRAPHS, _BARE_PAPER = 0.32, 0.5
 
 
 def _cells(values: np.ndarray) -> np.ndarray:
     rows, columns = (side // _CELL for side in values.shape)
     return cv2.resize(values[: rows * _CELL, : columns * _CELL], (columns, rows), interpolation=cv2.INTER_AREA)
+
+
+def _is_bare_paper(pixels: np.ndarray) -> bool:
+    """Mostly one light tone, and nowhere colourful: a sheet with only a heading or a signature."""
+    sample = cv2.resize(np.ascontiguousarray(pixels), (96, 96), interpolation=cv2.INTER_NEAREST).reshape(-1, 3)
+    light = sample.mean(1)
+    paper = np.median(light)
+    return bool(paper > 120 and np.mean(abs(light - paper) < 15) > 0.65 and np.mean(np.ptp(sample, axis=1) > 45) < 0.01)
 
 
 def document_likeness(pixels: np.ndarray) -> float:
@@ -35,7 +43,8 @@ def document_likeness(pixels: np.ndarray) -> float:
     # Large letters fill whole cells, so the page is also judged as one.
     one_sided = abs(darker.sum() - lighter.sum()) / (contrast.sum() + 1)
     even_ground = np.mean(np.abs(ground[::8, ::8] - np.median(ground[::8, ::8])) < 30)
-    return float(0.7 * (printed.sum() + 1) / (marked.sum() + 1) + 0.3 * one_sided * even_ground)
+    likeness = float(0.7 * (printed.sum() + 1) / (marked.sum() + 1) + 0.3 * one_sided * even_ground)
+    return max(likeness, _BARE_PAPER * _is_bare_paper(pixels))
 
 
 def check_kind(kind: str) -> str:

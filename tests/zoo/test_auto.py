@@ -19,6 +19,7 @@ from forgeryzoo.zoo.copy_move.search import find_copies
 from forgeryzoo.zoo.obstacles import find_caveats, find_obstacle
 from forgeryzoo.zoo.prediction import Prediction
 from forgeryzoo.zoo.registry import SHIPPED
+from forgeryzoo.zoo.subjects import subject_of
 from helpers import SHARED, needs_shared, put
 
 PATCH = np.s_[96:192, 120:240]
@@ -44,7 +45,7 @@ def test_judges_a_document_with_reasons_and_without_the_models_for_photographs(o
     line = json.loads((tmp_path / "out/predictions.jsonl").read_text())
     assert line["verdict"] == "forged"
     assert "copy" in [finding["kind"] for finding in line["findings"]]
-    assert set(line["details"]["evidence"]) == {"traces", "copies", "noise"}
+    assert set(line["details"]["evidence"]) == {"traces", "copies"}
     assert offline == list(PANELS["documents"].networks)
 
 
@@ -55,13 +56,13 @@ def test_goes_on_with_a_note_when_the_models_for_photographs_cannot_be_fetched(o
     found = detector.detect(pixels)
     assert found.forged
     assert all("Judged without" in note for note in found.notes)
+    assert found.details["missing"] == found.notes
     assert len(found.notes) == len(offline) == len(PANELS["photos"].networks)
 
 
 def test_uses_only_the_evidence_that_is_named():
     page = with_copy(scan())
     assert zoo.load("auto@evidence=copies+pdf").detect(page).details["evidence"].keys() == {"copies"}
-    assert zoo.load("auto@evidence=noise").detect(page).verdict == "no evidence"
     assert zoo.load("auto@evidence=pdf").detect(page).verdict == "cannot judge"
     with pytest.raises(UserError, match="copies"):
         zoo.load("auto@evidence=copy")
@@ -95,6 +96,24 @@ def test_regions_are_drawn_before_a_page_is_flagged_but_not_on_faint_suspicion()
     margins = panel.draw - 0.01, panel.draw + 0.01, panel.flag + 0.01
     found = [weigh(heatmap.shape, "documents", panel, Reading(heatmap, margin), None, {}) for margin in margins]
     assert [(len(one.regions), one.forged) for one in found] == [(0, False), (1, False), (1, True)]
+
+
+def test_a_flagged_page_always_has_a_reason():
+    panel, heatmap = PANELS["documents"], np.zeros((200, 300), np.float32)
+    found = weigh(heatmap.shape, "documents", panel, Reading(heatmap, panel.flag + 1), None, {})
+    assert [finding.box for finding in found.findings] == [(0, 0, 300, 200)]
+
+
+def test_a_lossless_photograph_is_searched_for_a_missing_grid_and_a_jpeg_is_not():
+    detector, pixels = zoo.load("auto@evidence=grid"), compress(photograph(), 80).pixels.copy()
+    pixels[PATCH] = photograph()[PATCH]
+    assert [detector.detect(page).verdict for page in (pixels, compress(pixels, 90))] == ["forged", "cannot judge"]
+
+
+def test_a_sheet_with_only_a_heading_is_a_document():
+    sheet = np.full((200, 900, 3), (205, 220, 210), np.uint8)
+    sheet[:15] = sheet[:, :20] = sheet[120:, 300:380] = 0
+    assert [subject_of(pixels) for pixels in (sheet, photograph())] == ["documents", "photos"]
 
 
 def test_noise_finds_paper_that_was_painted_over():
@@ -147,3 +166,10 @@ def test_a_born_digital_pdf_is_judged_as_a_pdf_alone(name):
     found = zoo.load("auto").detect(SHARED.parent / "cases/pdf-born-digital" / name)
     assert found.details["evidence"].keys() == {"pdf"}
     assert found.verdict == ("forged" if "edited" in name else "no evidence")
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["cropped.jpg", "messenger.jpg", "resaved70.jpg"])
+def test_a_forgery_that_was_saved_again_is_flagged_or_said_to_be_too_weak(name):
+    found = zoo.load("auto").detect(SHARED.parent / "cases/resaved-forgery" / name)
+    assert found.forged or "too weak to judge" in " ".join(found.notes)

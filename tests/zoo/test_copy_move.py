@@ -6,6 +6,7 @@ import pytest
 from scenes import COPY, SOURCE, digital_page, photograph, scan, with_copy
 
 from forgeryzoo import zoo
+from forgeryzoo.datamodules.forge.documents.render import render_page
 from forgeryzoo.datamodules.images.jpeg import compress
 from forgeryzoo.datamodules.images.page import Page
 from forgeryzoo.datamodules.images.reading import read_page
@@ -54,6 +55,20 @@ def test_outlines_a_clone_however_it_was_placed(detector, angle, scale, mirror, 
 def test_passes_a_photograph_without_a_clone(detector):
     found = detector.detect(compress(photograph(), 92))
     assert (found.verdict, found.regions) == ("no evidence", [])
+
+
+def test_the_lines_of_a_table_are_no_copies_and_do_not_widen_one(detector):
+    pixels = scan()
+    pixels[38::41] = pixels[:, 10::90] = 40
+    assert not detector.detect(compress(pixels, 92)).regions
+    pixels[45:75, 290:360] = pixels[45:75, 20:90]
+    (finding,) = detector.detect(compress(pixels, 92)).findings
+    assert finding.box[2] - finding.box[0] < 100
+
+
+@pytest.mark.parametrize("seed", [6, 10, 14, 24])
+def test_clean_print_is_no_copy(detector, seed):
+    assert not detector.detect(compress(render_page(np.random.default_rng(seed)), 90)).regions
 
 
 @pytest.mark.parametrize(

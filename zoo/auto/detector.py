@@ -1,6 +1,7 @@
 """Choosing the detectors that suit a page."""
 
 import json
+import math
 import threading
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -14,7 +15,6 @@ from ...datamodules.common.hashing import digest
 from ...datamodules.common.progress import log
 from ...datamodules.images.metadata import metadata_notes
 from ...datamodules.images.page import Page
-from ..baselines.noise import find_smooth_areas
 from ..baselines.training_free import TrainingFree
 from ..baselines.zero import find_grid_breaks
 from ..copy_move.search import find_copies
@@ -25,13 +25,23 @@ from ..registry import SHIPPED
 from ..subjects import check_kind, subject_of
 from ..weights.folder import CARD_FILE
 from ..weights.loading import load, split_options
-from .networks import Reading, as_networks_see, read_together
+from .networks import Reading, as_network_sees, read_together
 from .panels import PANELS
 from .weighing import weigh
 
-EVIDENCE = ("traces", "copies", "noise", "grid", "pdf")
-_LARGEST_FOR_GRID = 4_000_000
+EVIDENCE = ("traces", "copies", "grid", "pdf")
+_LARGEST_FOR_GRID = 4_000_000  # pixels; the test is slow
 _loading = threading.Lock()
+
+
+def suited_evidence(page: Page, subject: str) -> set[str]:
+    suited = {"pdf"} if page.from_pdf else set()
+    if not page.born_digital:
+        suited |= {"traces", "copies"}
+    # A last JPEG lays its own grid over everything, and blank paper shows none.
+    if subject == "photos" and page.bare.table is None and math.prod(page.shape) <= _LARGEST_FOR_GRID:
+        suited.add("grid")
+    return suited
 
 
 class Auto(TrainingFree):
@@ -40,7 +50,7 @@ class Auto(TrainingFree):
     def __init__(self, evidence: str = "all", kind: Literal["any", "documents", "photos"] = "any") -> None:
         """
         Args:
-            evidence: `all`, or some of traces, copies, noise, grid and pdf, joined by `+`.
+            evidence: `all`, or some of traces, copies, grid and pdf, joined by `+`.
             kind: What the pages are. `any` decides for each.
         """
         super().__init__()
@@ -84,39 +94,31 @@ class Auto(TrainingFree):
                     log.warning("%s", note)
             return self._members[name]
 
-    def _read(self, page: Page, subject: str, notes: list[str]) -> Reading | None:
-        seen, found = as_networks_see(page, subject), {}
+    def _read(self, page: Page, subject: str) -> tuple[Reading | None, list[str]]:
+        """Also gives why any network is missing."""
+        found, missing = {}, []
         for name in PANELS[subject].networks:
             if isinstance(member := self._member(name), str):
-                notes.append(member)
+                missing.append(member)
             else:
+                seen = as_network_sees(page, subject, name)
                 found[name] = replace(member.analyse([seen])[0], threshold=member.card.threshold)
-        return read_together(PANELS[subject], found, page.shape) if found else None
-
-    def _suited(self, page: Page, subject: str) -> set[str]:
-        suited = {"pdf"} if page.from_pdf else set()
-        if not page.born_digital:
-            suited |= {"traces", "copies"}
-            if subject == "documents":  # a photograph's sky or blurred ground is smooth by nature
-                suited.add("noise")
-            elif page.bare.table is None and page.shape[0] * page.shape[1] <= _LARGEST_FOR_GRID:
-                suited.add("grid")  # a last JPEG lays its own grid over everything
-        return suited & set(self.evidence)
+        return read_together(PANELS[subject], subject, found, page.shape) if found else None, missing
 
     def _judge(self, page: Page) -> Prediction:
-        # What a PDF draws over a scan is for the PDF check, and would only mislead the others.
-        bare, notes = page.bare, metadata_notes(page)
+        bare = page.bare  # what a PDF draws over a scan is for the PDF check, and would only mislead the others
         subject = "documents" if page.born_digital else subject_of(bare.pixels, self.kind)
-        suited = self._suited(page, subject)
-        runs = {"noise": (find_smooth_areas, bare), "grid": (find_grid_breaks, bare), "pdf": (check_pdf, page)}
-        tests = {name: test(seen) for name, (test, seen) in runs.items() if name in suited}
-        reading = self._read(bare, subject, notes) if "traces" in suited else None
+        suited = suited_evidence(page, subject) & set(self.evidence)
+        checks = {"pdf": check_pdf(page)} if "pdf" in suited else {}
+        if "grid" in suited:  # cropping and saving again leaves foreign grids in authentic pictures too
+            checks["grid"] = find_grid_breaks(bare, with_foreign=False)
+        reading, missing = self._read(bare, subject) if "traces" in suited else (None, [])
         copies = find_copies(bare, subject) if "copies" in suited else None
-        notes += [note for found in tests.values() for note in found.notes]
-        found = weigh(page.shape, subject, PANELS[subject], reading, copies, tests)
-        if not found.details["evidence"]:
-            return replace(found, notes=notes, obstacle="None of the kinds of evidence at hand suits this page.")
-        return replace(found, notes=notes, obstacle=tests["pdf"].obstacle if page.born_digital else None)
+        found = weigh(page.shape, subject, PANELS[subject], reading, copies, checks)
+        notes = [*metadata_notes(page), *missing, *(note for check in checks.values() for note in check.notes)]
+        obstacle = None if found.details["evidence"] else "None of the kinds of evidence at hand suits this page."
+        details = found.details | ({"missing": missing} if missing else {})
+        return replace(found, notes=notes, details=details, obstacle=obstacle)
 
     def analyse(self, pages: Sequence[Page]) -> list[Prediction]:
         return [self._judge(page) for page in pages]

@@ -1,17 +1,19 @@
 """What a panel's networks say together."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.special import logit
 
 from ...datamodules.images.page import Page
 from ..prediction import PIXEL_THRESHOLD, Prediction
 from .panels import Panel
 
-_LARGEST_PHOTOGRAPH, _REDUCED_PHOTOGRAPH = 2_200_000, 1_000_000
+_USUAL_PHOTOGRAPH = 200_000  # pixels, of those that the networks learned from
+_MOST_PIXELS = {"vit-lora": _USUAL_PHOTOGRAPH}
+_MOST_FOR_OTHERS = 1_500_000
 
 
 @dataclass(frozen=True)
@@ -20,29 +22,31 @@ class Reading:
     margin: float
 
 
-def as_networks_see(page: Page, subject: str) -> Page:
+def as_network_sees(page: Page, subject: str, network: str) -> Page:
     """A camera's full size would take minutes, and shows objects far larger than the networks have met."""
-    pixels = page.shape[0] * page.shape[1]
-    if subject == "documents" or pixels <= _LARGEST_PHOTOGRAPH:
+    scale = math.sqrt(_MOST_PIXELS.get(network, _MOST_FOR_OTHERS) / math.prod(page.shape))
+    if subject == "documents" or scale > 0.85:
         return page
-    size = [max(round(side * (_REDUCED_PHOTOGRAPH / pixels) ** 0.5), 1) for side in page.shape[::-1]]
+    size = [max(round(side * scale), 1) for side in page.shape[::-1]]
     return Page(cv2.resize(page.pixels, size, interpolation=cv2.INTER_AREA))
 
 
 def _log_odds(score: float) -> float:
-    return float(logit(np.clip(score, 1e-6, 1 - 1e-6)))
+    return math.log((score + 1e-6) / (1 - score + 1e-6))
 
 
-def read_together(panel: Panel, found: Mapping[str, Prediction], shape: tuple[int, int]) -> Reading:
+def read_together(panel: Panel, subject: str, found: Mapping[str, Prediction], shape: tuple[int, int]) -> Reading:
     """`found` has the predictions of some or all of the panel's networks."""
     total = sum(panel.networks[name] for name in found)
-    heatmap, margin = np.zeros(shape, np.float32), 0.0
+    heatmap, lead = np.zeros(shape, np.float32), 0.0
     for name, prediction in found.items():
         assert prediction.heatmap is not None
         share = panel.networks[name] / total
         cv2.scaleAdd(cv2.resize(prediction.heatmap, shape[::-1]), share, heatmap, heatmap)
-        margin += share * (_log_odds(prediction.score) - _log_odds(prediction.threshold))
+        lead += share * (_log_odds(prediction.score) - _log_odds(prediction.threshold))
     if panel.cut != PIXEL_THRESHOLD:
         heatmap /= heatmap + panel.cut / (1 - panel.cut) * (1 - heatmap)
     areas = cv2.connectedComponentsWithStats((heatmap > PIXEL_THRESHOLD).view(np.uint8))[2][1:, cv2.CC_STAT_AREA]
-    return Reading(heatmap.clip(0, 1, out=heatmap), margin + panel.area_weight * float(np.log1p(areas.max(initial=0))))
+    # A word has much the same size on any page, while an object grows with its photograph.
+    area = areas.max(initial=0) * (1 if subject == "documents" else _USUAL_PHOTOGRAPH / heatmap.size)
+    return Reading(heatmap.clip(0, 1, out=heatmap), panel.score_weight * lead + panel.area_weight * math.log1p(area))

@@ -9,15 +9,19 @@ class Panel:
     """Shipped models, each with its weight."""
     cut: float
     """The level of their mean map at which a region starts."""
+    score_weight: float
+    """What their page scores add to the margin, as the mean log odds above each one's own threshold."""
     area_weight: float
     """What the logarithm of the largest region's area adds to the margin."""
     draw: float
-    """The margin from which regions are shown. It starts as the mean log odds above each network's threshold."""
+    """The margin from which regions are shown."""
     flag: float
     """The margin from which the page is flagged."""
 
 
 PANELS = {
-    "documents": Panel({"diffnet": 1.0}, cut=0.5, area_weight=0.0, draw=0.0, flag=0.5),
-    "photos": Panel({"vit-lora": 0.5, "edger@branch=segmentation": 0.5}, cut=0.5, area_weight=0.0, draw=0.0, flag=1.0),
+    "documents": Panel({"diffnet": 1.0}, cut=0.5, score_weight=1, area_weight=0, draw=0.0, flag=0.5),
+    "photos": Panel(
+        {"vit-lora": 0.5, "edger@branch=segmentation": 0.5}, cut=0.5, score_weight=1, area_weight=0, draw=0.0, flag=1.0
+    ),
 }

@@ -1,10 +1,10 @@
 """From several kinds of evidence to one score, one map and the reasons."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit
 
 from ..copy_move.pairs import Pair
 from ..copy_move.search import Copies, findings_of, paint
@@ -14,7 +14,8 @@ from .panels import Panel
 
 _MOST_TRACES = 10
 _FADED = 0.49  # takes a whole map below the level of regions, and keeps its order
-_CLEAR_LEAD = {"documents": 0.15, "photos": 0.5}
+_CLEAR_LEAD = 0.15
+_NO_PLACE = "The page has traces of editing, but they are too faint to outline."
 _TRACES = {
     "documents": "The grain and compression traces here do not fit the rest of the page.",
     "photos": "This area looks pasted in or painted over: its edges and grain do not fit the rest.",
@@ -35,30 +36,32 @@ def weigh(
     panel: Panel,
     reading: Reading | None,
     copies: Copies | None,
-    tests: Mapping[str, Prediction],
+    checks: Mapping[str, Prediction],
 ) -> Prediction:
     """Each kind of evidence has its own threshold at a score of 0.5, so the strongest one speaks for the page."""
-    scores = {name: found.score for name, found in tests.items()}
-    heatmap, findings = np.zeros(shape, np.float32), [one for found in tests.values() for one in found.findings]
+    scores = {name: found.score for name, found in checks.items()}
+    heatmap, findings = np.zeros(shape, np.float32), [one for found in checks.values() for one in found.findings]
     pairs = copies.pairs if copies else []
     if reading:
-        scores["traces"] = score = float(expit(reading.margin - panel.flag))
+        scores["traces"] = score = 1 / (1 + math.exp(panel.flag - reading.margin))
         # A clone explains a faint suspicion, and is outlined far better.
         if reading.margin > (panel.flag if pairs and subject == "photos" else panel.draw):
             heatmap = reading.heatmap.copy()
             regions = Prediction(score, reading.heatmap).regions[:_MOST_TRACES]
             findings += [Finding("traces", _TRACES[subject], one.box, min(one.score, score)) for one in regions]
+            if score > 0.5 and not regions:
+                findings.append(Finding("traces", _NO_PLACE, (0, 0, shape[1], shape[0]), score))
         else:
             heatmap = reading.heatmap * np.float32(_FADED)
     if copies:
         scores["copies"] = score_of(copies.strength)
     for pair in pairs:
-        lead = _lead(reading.heatmap, pair) if reading else 0
-        settled = abs(lead) > _CLEAR_LEAD[subject]
-        shown = replace(pair if lead > 0 else pair.swapped(), directed=True) if settled else pair
-        paint(heatmap, shown, with_source=not settled and (subject == "photos" or not pair.directed))
+        # The networks for photographs go by seams, which the pair has weighed already.
+        lead = _lead(reading.heatmap, pair) if reading and subject == "documents" else 0
+        shown = replace(pair if lead > 0 else pair.swapped(), directed=True) if abs(lead) > _CLEAR_LEAD else pair
+        paint(heatmap, shown)
         findings += findings_of([shown])
-    for found in tests.values():
+    for found in checks.values():
         if found.findings and found.heatmap is not None:
             np.maximum(heatmap, found.heatmap, out=heatmap)
     findings.sort(key=lambda finding: -finding.score)

@@ -9,15 +9,13 @@ from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
-from scipy.fft import dct
-from scipy.stats import binom
 
 from ...datamodules.images.jpeg import compress
 from ...datamodules.images.page import Page
 from ..prediction import Finding, Prediction, score_of
 from .training_free import TrainingFree
 
-_WAVES = dct(np.eye(8, dtype=np.float32), axis=0, norm="ortho")
+_WAVES = cv2.dct(np.eye(8, dtype=np.float32), flags=cv2.DCT_ROWS).T.copy()
 _ONE = np.ones(1, np.float32)
 _NO_VOTE = 64
 _STRIP = 128
@@ -59,8 +57,10 @@ def grid_votes(pixels: np.ndarray) -> np.ndarray:
 
 def _log_false_alarms(voters: int, area: int, pixels: int) -> float:
     """The log10 of how many such majorities chance gives in a picture. One vote in 64 counts as independent."""
-    tail = max(binom.logsf(voters // 64 - 1, -(-area // 64), 1 / 64), -700)
-    return float(2 * np.log10(64.0 * pixels) + tail / np.log(10))
+    from scipy.special import bdtrc
+
+    tail = bdtrc(voters // 64 - 1, -(-area // 64), 1 / 64) if voters >= 64 else 1
+    return float(2 * np.log10(64.0 * pixels) + np.log10(max(tail, 1e-300)))
 
 
 def _areas(voters: np.ndarray) -> Iterator[tuple[tuple[int, int, int, int], np.ndarray, float]]:
@@ -79,12 +79,12 @@ def _areas(voters: np.ndarray) -> Iterator[tuple[tuple[int, int, int, int], np.n
             yield (left, top, left + width, top + height), mask, surprise
 
 
-def find_grid_breaks(page: Page) -> Prediction:
+def find_grid_breaks(page: Page, with_foreign: bool = True) -> Prediction:
     votes = grid_votes(page.pixels)
     counts = np.bincount(votes.ravel(), minlength=_NO_VOTE)[:_NO_VOTE]
     main = int(counts.argmax()) if _log_false_alarms(int(counts.max()), votes.size, votes.size) < 0 else None
     foreign = "This area has a JPEG grid of its own."
-    searches = ((votes == grid, foreign) for grid in range(_NO_VOTE) if grid != main and counts[grid])
+    searches = ((votes == grid, foreign) for grid in range(_NO_VOTE) if with_foreign and grid != main and counts[grid])
     found = [(*area, text) for voters, text in searches for area in _areas(voters)]
     # A file's own compression covers all of it, so only an earlier grid can be missing.
     if main is not None and (page.table is None or page.table.max() <= 2 or main != 8 * page.grid[0] + page.grid[1]):

@@ -30,9 +30,8 @@ class CopyMove(TrainingFree):
         heatmap = np.zeros(page.shape, np.float32)
         if page.born_digital:
             return Prediction(0.0, heatmap, obstacle=_NATURAL_REPEATS)
-        subject = subject_of(page.bare.pixels, self.kind)
-        copies = find_copies(page.bare, subject)
+        copies = find_copies(page.bare, subject_of(page.bare.pixels, self.kind))
         for pair in copies.pairs:
-            paint(heatmap, pair, with_source=subject == "photos" or not pair.directed)
+            paint(heatmap, pair)
         obstacle = _NATURAL_REPEATS if copies.repeats_are_natural and not copies.pairs else None
         return Prediction(score_of(copies.strength), heatmap, findings=findings_of(copies.pairs), obstacle=obstacle)

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
-from scipy.fft import dctn
 
-from .likeness import grown
+from ...datamodules.images.page import Page
+from .likeness import cosine_waves, grown
 from .pairs import Pair, Patch, twin_view, widened
 
-_CLEAR_LEAN = 0.15
+_CLEAR_LEAN, _FAINT_LATTICE = 0.15, 0.05
+_WAVES = cosine_waves(8)
 
 
 def _lattice(grey: np.ndarray, grid: tuple[int, int], pair: Pair) -> float:
@@ -23,7 +24,7 @@ def _lattice(grey: np.ndarray, grid: tuple[int, int], pair: Pair) -> float:
     whole = pair.one.mask[y - top :, x - left :][: 8 * rows, : 8 * columns].reshape(rows, 8, columns, 8).all((1, 3))
     views = np.stack([grey[y : box[3], x : box[2]], twin_view(grey, pair.transform, box)[0]]).astype(np.float32)
     blocks = views.reshape(2, rows, 8, columns, 8).swapaxes(2, 3)[:, whole]
-    own, twin = np.log1p(np.abs(dctn(blocks, axes=(2, 3), norm="ortho"))).mean((1, 2, 3)) if whole.any() else (0, 0)
+    own, twin = np.log1p(np.abs(_WAVES @ blocks @ _WAVES.T)).mean((1, 2, 3)) if whole.any() else (0, 0)
     return float(twin - own)
 
 
@@ -37,10 +38,12 @@ def _seam(grey: np.ndarray, area: Patch) -> float:
     return float(np.log1p(np.hypot(*slopes)[rim]).mean()) if rim.any() else 0
 
 
-def with_direction(grey: np.ndarray, grid: tuple[int, int], pair: Pair) -> Pair:
+def with_direction(page: Page, grey: np.ndarray, pair: Pair, subject: str) -> Pair:
     """The pair with the likelier copy first. A copy has a seam, and has left the grid of an earlier JPEG."""
     swapped = pair.swapped()
-    lean = _seam(grey, pair.one) - _seam(grey, pair.other)
-    if not pair.change:  # interpolation empties blocks too
-        lean += 1.5 * (_lattice(grey, grid, swapped) - _lattice(grey, grid, pair))
-    return replace(pair if lean >= 0 else swapped, directed=abs(lean) > _CLEAR_LEAN)
+    seam = _seam(grey, pair.one) - _seam(grey, pair.other)
+    lattice = 0 if page.table is None else _lattice(grey, page.grid, swapped) - _lattice(grey, page.grid, pair)
+    lean = seam + 1.5 * lattice
+    # In a photograph an object's own outline looks like a seam, so both signs must agree.
+    trusted = subject == "documents" or (seam * lattice > 0 and abs(lattice) > _FAINT_LATTICE)
+    return replace(pair if lean >= 0 else swapped, directed=trusted and abs(lean) > _CLEAR_LEAN)

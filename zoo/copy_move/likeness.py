@@ -8,6 +8,12 @@ _ROUNDING = 0.02  # what rounding to bytes leaves in the squared difference of d
 _MOST_PER_PIXEL = 20
 
 
+def cosine_waves(side: int) -> np.ndarray:
+    """The orthonormal DCT, a wave in each row."""
+    waves = np.cos(np.outer(np.arange(side), np.arange(side) + 0.5) * np.pi / side)
+    return (waves / np.linalg.norm(waves, axis=1, keepdims=True)).astype(np.float32)
+
+
 def local_mean(values: np.ndarray, side: int = WINDOW) -> np.ndarray:
     return cv2.blur(values, (side, side))
 

@@ -23,7 +23,7 @@ def _joined_to(mask: np.ndarray, core: np.ndarray) -> np.ndarray:
     return (np.bincount(labels[core], minlength=count) > 0)[labels] & mask
 
 
-def _extent(grey: np.ndarray, match: Match) -> Patch:
+def _extent(grey: np.ndarray, ruled: np.ndarray, match: Match) -> Patch:
     """All around the core that differs from its twin as little as the core does."""
     area = match.core
     for _ in range(6):
@@ -40,8 +40,9 @@ def _extent(grey: np.ndarray, match: Match) -> Patch:
         rows, columns = np.ogrid[top:bottom, left:right]
         moves = (a * columns + b * rows + c for a, b, c in match.transform - np.eye(2, 3))
         alike = (difference < allowed) & inside & (np.hypot(*moves) > _GAP)
-        # Blank areas match anything, so they belong only between or beside what has detail.
-        telling = cv2.morphologyEx((alike & (energy > 0.7 * allowed)).view(np.uint8), cv2.MORPH_OPEN, np.ones((4, 4)))
+        # Blank areas and rulings match anything, so they belong only between or beside what has detail.
+        detailed = (energy > 0.7 * allowed) & ~ruled[top:bottom, left:right]
+        telling = cv2.morphologyEx((alike & detailed).view(np.uint8), cv2.MORPH_OPEN, np.ones((4, 4)))
         alike &= _joined_to(grown(telling.view(bool) | core, _GAP // 2 + 1), core)
         found = Patch.around(grown(_filled(_joined_to(alike | core, core)), 1) & (inside | core), left, top)
         area, settled = found, found.box == area.box or min(np.abs(np.subtract(found.box, box))) > _GAP
@@ -58,7 +59,7 @@ def _carried(area: Patch, transform: np.ndarray, shape: tuple[int, ...]) -> Patc
     return Patch.around(cv2.warpAffine(area.mask.view(np.uint8), local, (far_x - x, far_y - y), flags=0) > 0, x, y)
 
 
-def outline(grey: np.ndarray, matches: list[Match]) -> list[Pair]:
+def outline(grey: np.ndarray, ruled: np.ndarray, matches: list[Match]) -> list[Pair]:
     """A pair for each match that an earlier one does not already cover, the strongest first."""
     pairs: list[Pair] = []
     for match in sorted(matches, key=lambda match: -match.strength):
@@ -67,7 +68,7 @@ def outline(grey: np.ndarray, matches: list[Match]) -> list[Pair]:
         ends = point, (match.transform @ (*point, 1)).round().astype(int)
         if all(any(area.holds(*end) for pair in pairs for area in (pair.one, pair.other)) for end in ends):
             continue
-        area = _extent(grey, match)
+        area = _extent(grey, ruled, match)
         pairs.append(Pair(area, _carried(area, match.transform, grey.shape), match.transform, match.strength))
         if len(pairs) == _MOST_PAIRS:
             break

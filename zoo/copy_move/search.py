@@ -11,6 +11,7 @@ from ..prediction import Finding, score_of
 from .direction import with_direction
 from .outlines import outline
 from .pairs import Pair
+from .rulings import find_rulings
 from .shifted import find_shifted
 from .warped import find_warped
 
@@ -29,7 +30,8 @@ class Copies:
 
 def find_copies(page: Page, subject: str) -> Copies:
     grey = cv2.cvtColor(np.ascontiguousarray(page.pixels), cv2.COLOR_RGB2GRAY)
-    shifted = find_shifted(grey, _WEAKEST)
+    ruled = find_rulings(grey) if subject == "documents" else np.zeros(grey.shape, bool)
+    shifted = find_shifted(grey, ruled, _WEAKEST)
     matches = shifted.matches
     if subject == "photos":
         matches = [replace(match, strength=match.strength / _SHIFTS_IN_PHOTOGRAPHS) for match in matches]
@@ -37,13 +39,14 @@ def find_copies(page: Page, subject: str) -> Copies:
     strength = max((match.strength for match in matches), default=0)
     # Beside a sure clone, a much weaker match in a photograph is more often one of its own patterns.
     least = max(1, min(strength / 5, 3)) if subject == "photos" else 1
-    pairs = outline(grey, [match for match in matches if match.strength > least])
-    return Copies([with_direction(grey, page.grid, pair) for pair in pairs], strength, shifted.repeats_are_natural)
+    pairs = outline(grey, ruled, [match for match in matches if match.strength > least])
+    return Copies([with_direction(page, grey, pair, subject) for pair in pairs], strength, shifted.repeats_are_natural)
 
 
-def paint(heatmap: np.ndarray, pair: Pair, with_source: bool) -> None:
+def paint(heatmap: np.ndarray, pair: Pair) -> None:
+    """Both areas are suspect unless it is known which is the source."""
     score = score_of(pair.strength)
-    for area, value in ((pair.one, score), (pair.other, 0.25 + score / 2 if with_source else _SOURCE)):
+    for area, value in ((pair.one, score), (pair.other, _SOURCE if pair.directed else 0.25 + score / 2)):
         np.maximum(heatmap[area.window], area.mask * np.float32(value), out=heatmap[area.window])
 
 

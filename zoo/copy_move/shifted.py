@@ -9,25 +9,36 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.fft import dct
 
-from .likeness import component_at, detail_of, energy_and_difference, evidence, grown, local_mean, softened
+from .likeness import (
+    component_at,
+    cosine_waves,
+    detail_of,
+    energy_and_difference,
+    evidence,
+    grown,
+    local_mean,
+    softened,
+)
 from .pairs import Match, Patch
 
 _HALF, _SIDE = 6, 13  # of the patch that describes a point
 _REACH = 48  # of the window in which a lead is checked
 _LEAST_OFFSET = 10
-_NOISY_PAPER = 0.2
+_NOISY_PAPER, _FLAT = 0.2, 0.01
 _CHANCE_WITH_NOISE, _CHANCE_WITHOUT = 280.0, 500.0
 """The evidence that authentic pages reach, by their paper."""
+_CLEAN_PRINT, _CHANCE_IN_CLEAN_PRINT = 50.0, 400.0
 _LEADS = 200
 
-_WAVES = dct(np.eye(_SIDE, dtype=np.float32), axis=0, norm="ortho")
+_WAVES = cosine_waves(_SIDE)
 _LOWEST = sorted(np.ndindex(_SIDE, _SIDE), key=lambda wave: np.hypot(*wave))[1:65]
 _BASIS = np.stack([np.outer(_WAVES[u], _WAVES[v]).ravel() for u, v in _LOWEST], 1)
 
 Lead = tuple[int, int, int, int]
 """Row and column of a point, and the steps down and across to its twin."""
+Checked = tuple[float, Patch, Lead]
+"""The evidence for a lead, and the area that gave it."""
 
 
 @dataclass(frozen=True)
@@ -90,13 +101,16 @@ def _likeliest(leads: np.ndarray, weights: np.ndarray) -> list[Lead]:
 class _Sheet:
     """One page's detail and its two noises."""
 
-    def __init__(self, grey: np.ndarray) -> None:
+    def __init__(self, grey: np.ndarray, ruled: np.ndarray) -> None:
         self.grey, self.detail = grey, detail_of(grey)
         self.energy = local_mean(self.detail * self.detail)
         sample = np.s_[3::7, 3::7]
-        self.paper_noise = float(np.quantile(self.energy[sample][grey[sample] >= 0.8 * np.median(grey[sample])], 0.35))
+        paper = self.energy[sample][grey[sample] >= 0.8 * np.median(grey[sample])]
+        quietest, self.paper_noise = np.quantile(paper, (0.1, 0.35)).tolist()
+        # JPEG's ripples around dense digital text pass for noise, but leave the margins flat.
+        self.noisy = self.paper_noise > _NOISY_PAPER and quietest > _FLAT
         self.ink_mismatch = 0.06
-        self.usable = ~self._cut_out()
+        self.usable = ~(self._cut_out() | ruled)
 
     def _cut_out(self) -> np.ndarray:
         """Around the black on which a page was cut out or straightened. The steps of its edge repeat exactly."""
@@ -119,7 +133,7 @@ class _Sheet:
         off_grid = (leads[:, 2:] % 8).any(1)  # nearly blank JPEG blocks repeat
         return found + _likeliest(leads[off_grid], 1 / (mismatch[off_grid] + 0.1))
 
-    def check(self, lead: Lead) -> tuple[float, Patch] | None:
+    def check(self, lead: Lead) -> Checked | None:
         (y, x, down, across), (height, width) = lead, self.grey.shape
         top, bottom = max(y - _REACH, 0), min(y + _REACH, height - down)
         left, right = max(x - _REACH, 0, -across), min(x + _REACH, width, width - across)
@@ -131,24 +145,34 @@ class _Sheet:
         area = component_at(alike, x - left, y - top)
         if np.count_nonzero(area) < _SIDE * _SIDE // 4:
             return None
-        return evidence((one + other) / 2, difference, natural, area), Patch.around(area, left, top)
+        return evidence((one + other) / 2, difference, natural, area), Patch.around(area, left, top), lead
 
 
-def find_shifted(grey: np.ndarray, least_strength: float) -> Shifted:
+def _chance(sheet: _Sheet, checked: list[Checked], least: float) -> float:
+    """A forger makes a few copies. Where many more are as good, the page repeats by its nature."""
+    return max(least, 5 * _next_best(checked, 80 if sheet.noisy else 8))
+
+
+def _next_best(checked: list[Checked], few: int) -> float:
+    """The evidence for the best offset after the first `few`."""
+    by_offset = {lead[2:]: amount for amount, _, lead in sorted(checked, key=lambda found: found[0])}
+    return sorted(by_offset.values())[-1 - few] if len(by_offset) > few else 0
+
+
+def find_shifted(grey: np.ndarray, ruled: np.ndarray, least_strength: float) -> Shifted:
     if min(grey.shape) <= 2 * _SIDE:
         return Shifted([], False)
-    sheet = _Sheet(grey)
-    checked = [(*found, lead[2:]) for lead in sheet.leads() if (found := sheet.check(lead))]
-    checked.sort(key=lambda found: -found[0])
-    by_offset = sorted({steps: amount for amount, _, steps in reversed(checked)}.values(), reverse=True)
-    # A forger makes a few copies. Where many more are as good, the page repeats by its nature.
-    noisy = sheet.paper_noise > _NOISY_PAPER
-    few, least = (80, _CHANCE_WITH_NOISE) if noisy else (8, _CHANCE_WITHOUT)
-    chance = max(least, 5 * by_offset[few] if len(by_offset) > few else 0)
-    natural = (sheet.ink_mismatch < 0.02 and not noisy) or chance > 4 * least
-    chance *= 3 if natural else 1
-    matches = []
-    for amount, core, (down, across) in checked:
+    sheet = _Sheet(grey, ruled)
+    checked = [found for lead in sheet.leads() if (found := sheet.check(lead))]
+    least = _CHANCE_WITH_NOISE if sheet.noisy else _CHANCE_WITHOUT
+    natural = (sheet.ink_mismatch < 0.02 and not sheet.noisy) or _chance(sheet, checked, least) > 4 * least
+    if not natural and _next_best(checked, 8) > _CLEAN_PRINT:
+        # In clean print, two glyphs that fall alike on the pixels are far closer than its usual twins.
+        sheet.ink_mismatch *= 0.2
+        checked = [found for *_, lead in checked if (found := sheet.check(lead))]
+        least = max(least, _CHANCE_IN_CLEAN_PRINT)
+    chance, matches = _chance(sheet, checked, least) * (3 if natural else 1), []
+    for amount, core, (_, _, down, across) in checked:
         # JPEG gives the same errors to like blocks, and so makes them more alike than they were.
         strength = amount / chance / (4 if down % 8 == across % 8 == 0 else 1)
         if strength > least_strength:

@@ -6,7 +6,6 @@ detail agrees, which that of two like things does not.
 
 import cv2
 import numpy as np
-from scipy.spatial import KDTree
 
 from .likeness import component_at, detail_of, energy_and_difference, evidence, grown, local_mean, softened
 from .pairs import Match, Patch, twin_view, widened
@@ -26,6 +25,8 @@ def _rotations(degrees: np.ndarray) -> np.ndarray:
 
 def _suggestions(grey: np.ndarray) -> list[tuple[np.ndarray, float, np.ndarray]]:
     """Points (x, y) with their sizes and transforms, the best supported first."""
+    from scipy.spatial import KDTree
+
     sift = cv2.SIFT.create(_POINTS, 3, 0.004, 10, 1.6, True)
     points, codes = sift.detectAndCompute(grey, None)
     if len(points) < 4:
