@@ -19,6 +19,7 @@ ENTRY_POINT_GROUP = "forgeryzoo.detectors"
 SHIPPED = Path(__file__).parent / "weights" / "shipped"
 """A weights folder for each detector that comes trained."""
 
+_OURS = BUILT_IN | PAPERS  # looked in first, as finding plug-ins reads every installed package
 _registered: dict[str, tuple[Entry, type]] = {}
 # A notebook's cell defines its class anew at each run, and detectors of the earlier class may still be saved.
 _names: WeakKeyDictionary[type, str] = WeakKeyDictionary()
@@ -37,7 +38,7 @@ def register(name: Any = None) -> Any:
         chosen = name or kind.__name__.lower()
         if not hasattr(kind, "analyse"):
             raise UserError(f"{kind.__name__} is not a detector; register a subclass of Localiser or Detector")
-        if chosen in BUILT_IN | PAPERS or not re.fullmatch(r"\w[\w-]*", chosen):
+        if chosen in _OURS or not re.fullmatch(r"\w[\w-]*", chosen):
             raise UserError(f"'{chosen}' cannot name a detector; take a new name of letters, digits and hyphens")
         summary = (kind.__doc__ or kind.__name__).strip().partition("\n")[0]
         learns = kind.views.__qualname__ != "Detector.views"
@@ -63,7 +64,7 @@ def import_script(script: PathLike) -> None:
 
 def entries() -> dict[str, Entry]:
     """The built-in detectors, then those registered here, then those of installed plug-ins."""
-    found = BUILT_IN | PAPERS | {name: entry for name, (entry, _) in _registered.items()}
+    found = _OURS | {name: entry for name, (entry, _) in _registered.items()}
     for point in entry_points(group=ENTRY_POINT_GROUP):
         found.setdefault(point.name, Entry(point.value, f"Plug-in from {point.dist.name if point.dist else '?'}"))
     return found
@@ -84,22 +85,24 @@ def shipped_licence(name: str) -> str:
 def detector_class(name: str) -> Any:
     if name in _registered:
         return _registered[name][1]
-    module, _, attribute = choose("detector", name, entries()).target.partition(":")
+    entry = _OURS.get(name) or choose("detector", name, entries())
+    module, _, attribute = entry.target.partition(":")
     return getattr(importlib.import_module(module, __package__), attribute)
 
 
 def name_of(kind: type) -> str:
     if kind in _names:
         return _names[kind]
-    for name, entry in entries().items():
-        if entry.target.endswith(f":{kind.__name__}") and detector_class(name) is kind:
-            return name
+    for offered in (_OURS.copy, entries):
+        for name, entry in offered().items():
+            if entry.target.endswith(f":{kind.__name__}") and detector_class(name) is kind:
+                return name
     raise UserError(f"{kind.__name__} is not registered; put @forgeryzoo.zoo.register above the class")
 
 
 def provider_of(name: str) -> dict[str, str] | None:
     """For a card: the package or script that defines a detector which is not built in."""
-    if name in BUILT_IN | PAPERS:
+    if name in _OURS:
         return None
     for point in entry_points(group=ENTRY_POINT_GROUP, name=name):
         if point.dist:
@@ -110,13 +113,13 @@ def provider_of(name: str) -> dict[str, str] | None:
 
 def require(name: str, provider: Any, weights: PathLike) -> None:
     """Refuse weights whose detector is absent. What their card says is shown, and never imported."""
-    if name in entries():
+    if name in _OURS or name in entries():
         return
     stated = provider if isinstance(provider, dict) else {}
     if re.fullmatch(r"[A-Za-z0-9][\w.-]*", str(stated.get("package", ""))):
         mend = f"its card names the package {stated['package']}; if you trust that, `pip install {stated['package']}`"
     elif "script" in stated:
-        mend = f"it was registered in {stated['script']!r}; import that first, or give it to `benchmark --script`"
+        mend = f"it was registered in {stated['script']!r}; import that first, or give it to --script"
     else:
         mend = "install the plug-in that provides it, or upgrade forgeryzoo"
     raise FileError(weights, f"needs the detector {name!r}, which is not installed; {mend}")

@@ -96,7 +96,7 @@ class Reporting:
         described["cost"] |= total_cost([entry["cost"] for entry in clean]) if clean[0]["cost"] else {}
         whole = task.whole
         about = {"data": whole.name, "name": task.split, "synthetic": whole.synthetic, "public_set": whole.public_set}
-        about |= self.marks.of_set(about | {"subject": getattr(whole, "subject", None)})
+        about |= self.marks.of_set(about | {"subject": whole.subject})
         ordered = sorted(listed, key=lambda problem: (problem.id, problem.message))
         return build_result(described, about, scoring.protocol, records, studies, ordered)
 

@@ -17,7 +17,7 @@ from .wording import heading
 
 # Okabe and Ito's colours, which people with colour blindness can tell apart, and more that show on white and on black.
 _COLOURS = ("#1f83c9", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#9467e0", "#999933", "#e0457b")
-_DASHES = ((), (5, 2), (1, 1.5), (6, 2, 1, 2))
+_DASHES = ((), (5, 2), (2, 1), (6, 2, 2, 2))
 _GREY = "#8a929c"
 _AXES = {
     "jpeg": "JPEG quality",

@@ -104,6 +104,6 @@ def as_latex(*tables: Table) -> str:
             body.insert(-table.floor, r"\midrule")
         columns = "l" * table.labels + "r" * (len(table.headings) - table.labels)
         lines += [r"\begin{table}[htbp]", r"\centering", rf"\caption{{{_latex(f'{table.title}. {table.caption}')}}}"]
-        lines += [_FIT_WIDTH, rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule", *body]
+        lines += [r"\smallskip", _FIT_WIDTH, rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule", *body]
         lines += [r"\bottomrule", r"\end{tabular}}", r"\end{table}", ""]
     return "\n".join(lines)

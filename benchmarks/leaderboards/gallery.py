@@ -54,7 +54,7 @@ def examples_of(board: Board, paths: Mapping[int, Path]) -> list[Example]:
 
     def example(place: int) -> Example | None:
         maps = {
-            row.model: one for row in rows if (one := picture(row, place, "map", row.model, merit(row.records[place])))
+            row.model: one for row in rows if (one := picture(row, place, "map", row.name, merit(row.records[place])))
         }
         first = next(row for row in rows if row.model in maps)
         record = first.records[place]

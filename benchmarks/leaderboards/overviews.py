@@ -80,6 +80,9 @@ class Answer:
     score: Score
     sets: int
     verdict: str
+    next_best: list[tuple[str, Score]]
+    """On the same sets."""
+    chance: float | None
 
 
 class Overview:
@@ -105,7 +108,12 @@ class Overview:
 
     @property
     def chance(self) -> float | None:
-        levels = [board.chance[self.metric] for board in self.boards if self.metric in board.chance]
+        return self._chance_on(range(len(self.boards)))
+
+    def _chance_on(self, places: Sequence[int]) -> float | None:
+        levels = [
+            self.boards[place].chance[self.metric] for place in places if self.metric in self.boards[place].chance
+        ]
         return statistics.fmean(levels) if levels else None
 
     def _lead(self, first: Line, second: Line, places: Sequence[int]) -> str:
@@ -147,13 +155,16 @@ class Overview:
             if len(self.contestants) == 1
             else "No other model was tested on these same sets."
         )
-        said = [self._lead(best, rest[0][0], places) if rest else alone]
-        levels = [self.boards[place].chance.get(self.metric) for place in places]
-        if None not in levels and badness(self.metric, score.mean) >= badness(self.metric, statistics.fmean(levels)):  # type: ignore[arg-type]
+        said, chance = [self._lead(best, rest[0][0], places) if rest else alone], self._chance_on(places)
+        if self.metric.startswith("false_alarm") or self.metric.endswith("recall"):
+            flagged = "everything" if self.metric.endswith("recall") else "nothing"
+            said.append(f"Flagging {flagged} would win here, so read it beside the other sets.")
+        elif chance is not None and badness(self.metric, score.mean) >= badness(self.metric, chance):
             said.insert(0, "No model does better than chance.")
         said += [] if fair else ["It had seen some of this data."]
         said += self._other_leaders(best, lines)
-        return Answer(best.model, score, len(places), " ".join(said))
+        next_best = [(line.model, average) for line, average in rest[:2]]
+        return Answer(best.model, score, len(places), " ".join(said), next_best, chance)
 
 
 def grouped(boards: Sequence[Board], key: Callable[[Board], Hashable]) -> list[list[Board]]:

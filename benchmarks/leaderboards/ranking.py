@@ -79,7 +79,8 @@ class Board:
     def role(self) -> str:
         """Models that learn decide it, since a set is test data for any that do not."""
         learners = [row for row in self.rows if row.result["weights"].get("parameters") != 0]
-        return _commonest(row.result["role"] for row in learners or self.rows) or "test"
+        stated = (_commonest(row.result["role"] for row in rows) for rows in (learners, self.rows))
+        return next(filter(None, stated), "test")
 
     @property
     def metrics(self) -> list[str]:
@@ -103,15 +104,19 @@ class Board:
 
     @property
     def subtitle(self) -> str:
-        counts = "{forged} forged and {authentic} authentic images in {groups} groups".format(**self.split)
+        counts = "{forged} forged and {authentic} authentic images in {groups} group".format(**self.split)
+        counts += "s" * (self.split["groups"] > 1)
         return f"{counts}; fingerprint {self.split['fingerprint'][:12]}; ranked by {heading(self.metric)}."
+
+    @property
+    def shortcut(self) -> Shortcut:
+        return Shortcut(self.rows[0].result["shortcut_auc"])
 
     @property
     def notes(self) -> list[str]:
         few = any(found.too_few for found in self.comparisons)
         notes = ["There are too few images to tell any model from another; that takes six unrelated ones."] * few
-        shortcut = Shortcut(self.rows[0].result["shortcut_auc"])
-        notes += [] if shortcut.auc is None else [f"Shortcut check: {shortcut}."]
+        notes += [f"Shortcut check: {self.shortcut}."] * self.shortcut.misleads
         for row in self.rows:
             if seen := row.result["seen_in_training"]:
                 notes.append(f"{SEEN_MARK} {row.name} trained on the source of {seen} of these images.")
@@ -121,7 +126,9 @@ class Board:
             notes.append(f"Training data not declared, so not checked: {', '.join(undeclared)}.")
         if problems := self.rows[0].result["problems"]:
             skipped = sum(problem["skipped"] for problem in problems)
-            notes.append(f"{skipped} skipped and {len(problems) - skipped} noted; each result lists these problems.")
+            notes.append(
+                f"Problems in the data: {skipped} skipped, {len(problems) - skipped} noted. Results list them."
+            )
         return notes
 
 

@@ -35,6 +35,12 @@ def brief_metrics(board: Board) -> list[str]:
     return list(dict.fromkeys([board.metric, *(name for name in _BRIEF if name in board.metrics), *declined]))
 
 
+def leading_metrics(board: Board) -> list[str]:
+    """The board's metric. Authentic pages get a second, as a model may flag none and still draw on most."""
+    second = board.origin == "none" and "false_alarm_regions" in board.metrics
+    return list(dict.fromkeys([board.metric, *["false_alarm_regions"] * second]))
+
+
 def brief_table(board: Board) -> tuple[list[str], list[list[Any]]]:
     main, *others = brief_metrics(board)
     rows = [
@@ -154,7 +160,7 @@ def group_folder(board: Board) -> str:
 def paper_tables(boards: Sequence[Board]) -> Iterator[tuple[str, Table]]:
     """Each with its path, less the suffix."""
     for alike in grouped(boards, group_folder):
-        for metric in dict.fromkeys([*(board.metric for board in alike), "image_auc"]):
+        for metric in dict.fromkeys([*(name for board in alike for name in leading_metrics(board)), "image_auc"]):
             if giving := [board for board in alike if metric in board.metrics]:
                 overview, folder = Overview(giving, metric), f"tables/{group_folder(alike[0])}"
                 yield f"{folder}/models-{metric}", _models_table(overview)

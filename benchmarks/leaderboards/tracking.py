@@ -16,12 +16,13 @@ def wandb_logger(project: str, folder: Path) -> "WandbLogger":
     if importlib.util.find_spec("wandb") is None:
         raise UserError("--wandb needs the wandb package: pip install wandb")
     import wandb
-    from lightning.pytorch.loggers import WandbLogger
 
     try:
         wandb.login()  # now, and not after hours of work
     except wandb.Error as error:
         raise UserError(f"--wandb cannot log in ({error}); run `wandb login`, or set WANDB_MODE=offline") from error
+    from lightning.pytorch.loggers import WandbLogger
+
     folder.mkdir(parents=True, exist_ok=True)
     return WandbLogger(project=project, name=folder.resolve().name, save_dir=folder)
 

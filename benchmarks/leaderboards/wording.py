@@ -13,7 +13,7 @@ _HEADINGS = {
     "false_alarm_regions": "Authentic with any region",
     "cannot_judge_rate": "Cannot judge",
 }
-_MEANINGS = {
+MEANINGS = {
     "pixel_f1": "How well the marked region overlaps the true one, averaged over forged images.",
     "pixel_f1_pooled": "Overlap of marked and forged pixels over all forged images at once, so large edits count more.",
     "pixel_iou": "The area both marked and forged, over the area that is either, averaged over forged images.",
@@ -49,7 +49,7 @@ _MEANINGS = {
 _HALF_THE_STORY = "Flagging everything scores 1 and flagging nothing 0, so read it beside {}."
 _WITHOUT_A_LEVEL = {
     **dict.fromkeys(("image_recall", "pixel_recall"), _HALF_THE_STORY.format("the false alarms")),
-    **{name: _HALF_THE_STORY.format("the forgeries flagged") for name in _MEANINGS if name.startswith("false_alarm")},
+    **{name: _HALF_THE_STORY.format("the forgeries flagged") for name in MEANINGS if name.startswith("false_alarm")},
     "image_calibration_error": "Giving every image the set's share of forgeries scores 0, and finds nothing.",
     "cannot_judge_rate": "A model that judges every image scores 0.",
 }
@@ -83,4 +83,4 @@ def explanation(metric: str, chance: float | None) -> str:
     direction = "Lower is better." if metric in LOWER_IS_BETTER else "Higher is better."
     about = "about " if metric in _NEAREST else ""
     level = _WITHOUT_A_LEVEL.get(metric) or f"A model that knows nothing scores {about}{chance:.3f}."
-    return f"{_MEANINGS[metric]} {direction} {level}"
+    return f"{MEANINGS[metric]} {direction} {level}"

@@ -1,7 +1,6 @@
 """The commands that score models and publish results."""
 
 import argparse
-from collections.abc import Sequence
 from typing import Any
 
 from ... import benchmarks, recipes
@@ -9,11 +8,7 @@ from .arguments import DATA, KINDS, MODEL, Add, add_inference, count, positive
 from .terminal import print_boards
 
 
-def run_benchmark(script: Sequence[str] = (), **options: Any) -> None:
-    from ...zoo.registry import import_script
-
-    for path in script:
-        import_script(path)
+def run_benchmark(**options: Any) -> None:
     results = benchmarks.benchmark(**options)
     print_boards(benchmarks.rank(results))
 

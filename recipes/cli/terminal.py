@@ -45,7 +45,10 @@ def print_boards(boards: Iterable["Board"]) -> None:
     from ...benchmarks.leaderboards.tables import brief_table
 
     for board in boards:
-        print_table(board.title, *brief_table(board), [board.subtitle, *board.notes])
+        passed = [f"Shortcut check: {board.shortcut}."] * (
+            board.shortcut.auc is not None and not board.shortcut.misleads
+        )
+        print_table(board.title, *brief_table(board), [board.subtitle, *passed, *board.notes])
 
 
 def print_audit(audit: "Audit") -> None:

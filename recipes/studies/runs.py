@@ -13,12 +13,13 @@ import yaml
 from ...benchmarks import benchmark
 from ...benchmarks.harness.live.user_code import user_code
 from ...benchmarks.metrics.result_file import file_name
+from ...datamodules.common.errors import FileError
 from ...datamodules.common.files import read_text
 from ...datamodules.common.hashing import digest
 from ...datamodules.common.progress import log
 from ...zoo import load
 from ...zoo.registry import detector_class, entries
-from ...zoo.weights.folder import CARD_FILE
+from ..train import runs as training
 from ..train.fitting import fit
 from .plan import Model, Plan, TrainingSet
 
@@ -37,6 +38,16 @@ def _definition(model: Model) -> list[Any]:
     return [text, code, model.overrides, model.start and load(model.start, device="cpu").digest()]
 
 
+def _finished(weights: Path) -> bool:
+    """`fit` refuses the folder of a finished run, and takes up one that was killed, even after it had saved."""
+    folder = training.Run(weights, "fit")
+    try:
+        folder.claim()
+    except FileError:
+        return folder.saved
+    return False
+
+
 @dataclass(frozen=True)
 class Run:
     name: str
@@ -46,7 +57,7 @@ class Run:
     seed: int = 0
 
     def train(self, wandb: str | None) -> None:
-        if not self.training_set or Path(self.weights, CARD_FILE).exists():
+        if not self.training_set or _finished(Path(self.weights)):
             return
         log.info("Training %s", self.name)
         options = self.model.overrides | {"data.path": self.training_set.paths, "trainer.devices": 1}
@@ -54,10 +65,6 @@ class Run:
             f"--{key}={value if isinstance(value, str) else json.dumps(value)}" for key, value in options.items()
         ]
         fit(self.model.recipe, overrides, out=self.weights, start=self.model.start, seed=self.seed, wandb=wandb)
-        if wandb:
-            import wandb as tracker
-
-            tracker.finish()  # or the next model would log into this one's run
 
     def complete(self, tests: list[dict[str, Any]], out: Path, wandb: str | None) -> list[Path]:
         """Gives its result files."""

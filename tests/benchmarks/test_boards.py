@@ -57,6 +57,16 @@ def test_the_answer_says_how_sure_it_is(forged, skills, verdict):
     assert any("too few" in note for note in boards[0].notes) == (forged == 5)
 
 
+def test_sets_of_one_label_say_that_a_blind_model_would_win(tmp_path):
+    sets = {"clean": {"forged": 0}, "unmasked": {"authentic": 0, "masks": False}}
+    results = [made_up(model, 0.5, data, **options) for model in "ab" for data, options in sets.items()]
+    leaderboard(saved(tmp_path / "results", results), tmp_path / "site")
+    page = (tmp_path / "site" / "index.html").read_text()
+    assert re.findall(r"Flagging (\w+) would win", page) == ["everything", "nothing"]
+    regions = (tmp_path / "site" / "tables" / "other-test-native" / "models-false_alarm_regions.md").read_text()
+    assert "| a | **0.500** |" in regions and 'id="false_alarm_regions-with-clean-' in page
+
+
 def test_a_model_tuned_on_a_test_set_is_marked_and_not_named_the_best():
     results = [made_up("tuned", 0.95, role="validation"), made_up("a", 0.8), made_up("b", 0.7)]
     (board,) = rank(results)
@@ -130,14 +140,17 @@ def test_the_answer_and_the_scores_are_in_sight_at_either_width(site, browser, r
             tab.one('nav [href="#best"]').click()
             assert tab.texts(".home .card h3")[:3] == ["Documents", "Photographs", "Faces"]
             assert "all-forged" not in tab.texts(".winner b") and tab.box(".winner strong")["bottom"] < 720
-            assert tab.box(".matrix td")["right"] <= width
             assert (tab.js("getComputedStyle(document.body).backgroundColor") != "rgb(255, 255, 255)") == dark
             tab.check_page()
+            if site == "committed" and dark == (browser == "firefox"):
+                tab.check_accessibility()
+            tab.one('.home [href="#documents"]').send_keys(Keys.ENTER)
+            assert 0 < tab.box(".matrix td")["right"] <= width
             tab.one(f'.matrix [href="#{boards[0].anchor}"]').send_keys(Keys.ENTER)
             score = tab.box(":target td.main")
             assert 0 < score["left"] < score["right"] <= width and 0 < score["bottom"] < 720
             tab.check_page()
-            if site == "committed":
+            if site == "committed" and dark != (browser == "firefox"):
                 tab.check_accessibility()
 
 
@@ -146,7 +159,7 @@ def test_a_reader_ranks_and_compares_from_the_keyboard(large, browser):
     (board, *_), folder = large
     (by_auc,) = rank([row.result for row in board.rows], "image_auc")
     with visit(browser, f"{(folder / 'index.html').as_uri()}#{board.anchor}") as tab:
-        assert tab.texts(".verdict")[-2].startswith("Worse than model-00 by 0.")
+        assert tab.texts(".verdict")[-2].startswith("Worse than the leader by 0.")
         tab.one(':target th[data-metric="image_auc"] button').send_keys(Keys.ENTER)
         assert tab.texts(".scores .model") == [row.name for row in by_auc.rows]
         assert tab.texts(".rank") == [str(row.rank or "Floor") for row in by_auc.rows]
@@ -161,6 +174,9 @@ def test_a_reader_ranks_and_compares_from_the_keyboard(large, browser):
         assert len(set(lines)) == 30 and set(lines) == set(tab.js(colours, "#models .swatch"))
         tab.all(":target .legend button")[10].send_keys(Keys.SPACE)
         assert set(tab.js(colours, ".picked")) == {tab.js(colours, ":target .legend .swatch")[10]}
+        tab.one(":target .finder input").send_keys("L-07, el-21")
+        assert sorted(tab.texts(".scores .model")) == ["all-forged", "model-07", "model-21"]
+        tab.one(":target .finder input").send_keys(Keys.BACKSPACE * 11)
         tab.one(":target .scores .model").send_keys(Keys.ENTER)
         assert len(tab.texts(".record tbody tr")) == 12
         tab.wait(lambda: tab.driver.title.startswith(leader))

@@ -1,8 +1,6 @@
 import json
 import os
 import shutil
-import subprocess
-import time
 
 import cv2
 import numpy as np
@@ -22,7 +20,7 @@ from forgeryzoo.datamodules.images.jpeg import compress
 from forgeryzoo.datamodules.manifests.samples import Example
 from forgeryzoo.zoo.baselines.ela import ErrorLevels
 from forgeryzoo.zoo.diffnet import DiffNet
-from helpers import COMMAND, SHARED, box_mask, needs_shared, picture, plain_set, put, results_in, run
+from helpers import SHARED, box_mask, needs_shared, picture, plain_set, put, results_in, run
 
 
 @pytest.fixture
@@ -164,25 +162,17 @@ def test_changed_weights_or_data_never_reuse_old_predictions(data, tmp_path, see
     assert benchmark(data, [detector], out=tmp_path)[0]["records"] != before
 
 
-@pytest.mark.parametrize("size", [(3, 2), (1, 0)])
-def test_two_processes_give_the_records_of_one(tmp_path, diffnet, size, monkeypatch):
-    data = plain_set(tmp_path / "set", *size, shape=(150, 300))
-    run(
-        "benchmark",
-        data,
-        "--models",
-        diffnet,
-        "ela",
-        "--devices",
-        2,
-        "--out",
-        tmp_path / "two",
-        env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
-    )
+def test_two_processes_give_the_records_of_one(tmp_path, diffnet, monkeypatch):
+    """Of the second set, one process gets no image."""
+    sets = [plain_set(tmp_path / "five", 3, 2, shape=(150, 300)), plain_set(tmp_path / "single", 1, 0)]
+    options = "--models", diffnet, "ela", "--examples", 0, "--devices", 2, "--out", tmp_path / "two"
+    run("benchmark", *sets, *options, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)  # a GPU rounds otherwise
-    benchmark(data, [diffnet, "ela"], out=tmp_path / "one")
-    assert without_cost(results_in(tmp_path / "two")) == without_cost(results_in(tmp_path / "one"))
-    assert len(list((tmp_path / "two" / ".cache").glob("*/*.jsonl"))) == 2 * min(sum(size), 2)
+    benchmark(sets, [diffnet, "ela"], out=tmp_path / "one", examples=0)
+    for data in sets:
+        two, one = (without_cost(results_in(next(tmp_path.glob(f"{out}/{data.name}-*")))) for out in ("two", "one"))
+        assert two == one != {}
+    assert len(list((tmp_path / "two" / ".cache").glob("*/*.jsonl"))) == 2 * 3
 
 
 def test_batch_size_and_workers_change_nothing(tmp_path, diffnet):
@@ -191,19 +181,14 @@ def test_batch_size_and_workers_change_nothing(tmp_path, diffnet):
     assert runs[0][0]["records"] == runs[1][0]["records"]
 
 
-def test_a_killed_run_finishes_with_the_result_of_an_unbroken_one(tmp_path, diffnet):
-    data, out = plain_set(tmp_path / "set", 30, 20, shape=(256, 384)), tmp_path / "killed"
-    with subprocess.Popen([COMMAND, "benchmark", data, "--models", diffnet, "--out", out]) as process:
-        while process.poll() is None and sum(p.read_text().count("\n") for p in out.glob(".cache/*/*.jsonl")) < 5:
-            time.sleep(0.01)
-        process.kill()
-    (journal,) = out.glob(".cache/*/*.jsonl")
-    assert not results_in(out)
-    put(journal, journal.read_bytes()[:-30])  # as if the kill fell within a line
-    benchmark(data, [diffnet], out=out)
-    benchmark(data, [diffnet], out=tmp_path / "unbroken")
-    assert without_cost(results_in(out)) == without_cost(results_in(tmp_path / "unbroken"))
-    assert sum(len(path.read_text().splitlines()) for path in journal.parent.iterdir()) == 51
+def test_a_run_killed_within_a_line_scores_only_what_is_missing(data, tmp_path, seen):
+    options = {"out": tmp_path / "out", "examples": 0, "map_cache_mb": 0}
+    benchmark(data, ["ela"], **options)
+    unbroken, (journal,) = results_in(tmp_path), tmp_path.glob("out/.cache/*/*.jsonl")
+    put(journal, b"".join(journal.read_bytes().splitlines(keepends=True)[:3])[:-30])
+    next(tmp_path.rglob("*.result.json")).unlink()
+    benchmark(data, ["ela"], **options)
+    assert without_cost(results_in(tmp_path)) == without_cost(unbroken) and len(seen) == 5 + 3
 
 
 def test_a_model_that_trained_on_a_test_source_is_marked(receipts, tmp_path, diffnet):

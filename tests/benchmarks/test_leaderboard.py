@@ -3,7 +3,10 @@ import csv
 import json
 import os
 import re
+import socket
 import subprocess
+import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +15,7 @@ from selenium.webdriver import Keys
 
 from browsers import in_each_browser, visit
 from forgeryzoo.benchmarks import benchmark, leaderboard, read_result
-from forgeryzoo.datamodules import FileError, load_example, open_data
+from forgeryzoo.datamodules import FileError, load_example, open_data, split_data
 from helpers import plain_set, put, results_in, run
 
 HOSTILE = ["<script>alert(1)</script>", "=1+1", r"[red]\input{x}|$a_b$"]
@@ -96,9 +99,8 @@ def test_examples_can_be_left_out(scored, boards, tmp_path):
 
 
 def test_papers_figures_stand_apart(tmp_path):
-    data = plain_set(tmp_path / "set")
-    (data / "images").rename(data / "JPEGImages"), (data / "masks").rename(data / "SegmentationClass")
-    benchmark(data, ["ela"], out=tmp_path / "out", protocol="tdoc")
+    data = replace(open_data(plain_set(tmp_path / "set")), public_set="rtm")
+    benchmark(data, ["ela"], out=tmp_path / "out", protocol="tdoc", examples=0)
     leaderboard(tmp_path / "out", tmp_path / "site")
     measured, _, cited = (tmp_path / "site" / "index.html").read_text().partition("Cited, not measured here")
     assert "FFDN 0.238" in cited and "FFDN" not in measured
@@ -146,22 +148,55 @@ def test_many_pictures_lie_beside_the_page(scored, tmp_path, monkeypatch):
     assert not [*tmp_path.rglob("*.jpg"), *tmp_path.rglob("examples*")]
 
 
+def test_saved_predictions_and_the_leaderboard_load_no_network_library(scored, tmp_path):
+    script = """
+import sys
+from forgeryzoo.recipes.cli import main
+assert not main(["benchmark", sys.argv[1], "--predictions", "a=" + sys.argv[2], "--out", "out"])
+assert not main(["leaderboard", "out", "--out", "site"])
+assert not {"torch", "lightning"} & sys.modules.keys()
+"""
+    subprocess.run([sys.executable, "-c", script, scored / "set", scored / "maps1"], cwd=tmp_path, check=True)
+
+
 def test_wandb_without_a_key_is_refused_before_any_work(scored, tmp_path):
-    env = {key: value for key, value in os.environ.items() if not key.startswith("WANDB")}
-    env |= {"HOME": str(tmp_path), "WANDB_ERROR_REPORTING": "false"}
     arguments = "benchmark", scored / "set", "--models", "ela", "--wandb", "--out", tmp_path / "out"
-    assert "wandb login" in run(*arguments, status=1, env=env, stdin=subprocess.DEVNULL).stderr
+    with socket.socket() as unanswered:  # in place of their server
+        unanswered.bind(("127.0.0.1", 0))
+        env = {key: value for key, value in os.environ.items() if not key.startswith(("WANDB", "NETRC"))}
+        env |= {"HOME": str(tmp_path), "WANDB_ERROR_REPORTING": "false"}
+        env["WANDB_BASE_URL"] = f"http://127.0.0.1:{unanswered.getsockname()[1]}"
+        assert "wandb login" in run(*arguments, status=1, env=env, stdin=subprocess.DEVNULL).stderr
     assert not (tmp_path / "out").exists()
 
 
-def test_wandb_gets_metrics_tables_and_overlays(receipts, tmp_path):
+TRACKED = """
+from torch import nn
+from forgeryzoo import zoo
+from forgeryzoo.recipes.cli import main
+from forgeryzoo.zoo.layers import Normalise
+
+@zoo.register
+class Tiny(zoo.Localiser):
+    def __init__(self, crop: int = 32, **options):
+        super().__init__(crop=crop, **options)
+        self.network = nn.Sequential(Normalise(), nn.Conv2d(3, 1, 1), nn.Flatten(1, 2))
+
+assert not main(["study", "study.yaml", "--wandb", "--out", "study"])
+assert not main(["benchmark", "a.jsonl", "--models", "ela", "--wandb", "--out", "scores"])
+"""
+
+
+def test_wandb_gets_metrics_tables_and_overlays(tmp_path):
     env = os.environ | {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
     env |= {f"WANDB_{name}_DIR": str(tmp_path / "home") for name in ("CACHE", "CONFIG", "DATA")}
-    short = "--trainer.max_steps=2", "--trainer.log_every_n_steps=1", "--data.batch_size=4", "--model.crop=128"
-    run("fit", "--config", "diffnet", f"--data.path={receipts}", *short, "--wandb", "--out", tmp_path / "fit", env=env)
-    run("benchmark", receipts, "--models", "ela", "--wandb", "--out", tmp_path / "scores", env=env)
-    trained, scored = (next((tmp_path / name).glob("wandb/offline-run-*")) for name in ("fit", "scores"))
-    assert b"train/loss" in next(trained.glob("*.wandb")).read_bytes()
-    assert b"ela/pixel_f1" in next(scored.glob("*.wandb")).read_bytes()
-    assert list(trained.rglob("*.jpg")) and list(scored.rglob("*.jpg"))
+    short = {"trainer": {"max_steps": 2, "log_every_n_steps": 1}, "data": {"batch_size": 2, "workers": 0}}
+    split_data(plain_set(tmp_path / "set", 4, 4), tmp_path / "a.jsonl", shares=(2, 1, 1))
+    put(tmp_path / "study.yaml", {"models": ["tiny"], "train": "a.jsonl", "test": "a.jsonl", "fit": short})
+    subprocess.run([sys.executable, "-c", TRACKED], cwd=tmp_path, env=env, check=True)
+    (trained,), (studied,), (scored,) = (
+        tmp_path.glob(f"{folder}/wandb/offline-run-*") for folder in ("study/models/*", "study", "scores")
+    )
+    for folder, logged in ((trained, b"train/loss"), (studied, b"/pixel_f1"), (scored, b"ela/pixel_f1")):
+        assert logged in next(folder.glob("*.wandb")).read_bytes() and list(folder.rglob("*.jpg"))
     assert "pixel_f1" in {row[9] for row in json.loads(next(scored.rglob("*.table.json")).read_text())["data"]}

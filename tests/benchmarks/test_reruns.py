@@ -1,6 +1,7 @@
 """What a benchmark leaves alone, and what it notices."""
 
 import copy
+import json
 import shutil
 import sys
 import threading
@@ -182,3 +183,11 @@ def test_beside_a_gpu_threads_measure_while_the_next_batch_is_predicted(data, tm
     monkeypatch.setattr(scoring, "measure", lambda *given: next_began.wait(20) and measure(*given))
     assert benchmark(data, predictions=maps, out=tmp_path / "gpu", examples=0) == expected
     assert batches == [5, 5]
+
+
+def test_a_stored_result_of_version_2_opens_whole_beside_version_1():
+    path = ROOT / "tests" / "stored" / "version-2" / "results" / "ela.result.json"
+    result = read_result(path)
+    assert result == json.loads(path.read_text())
+    (board,) = rank([result, *map(read_result, (ROOT / "tests" / "stored" / "version-1" / "results").iterdir())])
+    assert (len(board.rows), board.subject, board.role, board.origin) == (3, "documents", "validation", "synthetic")

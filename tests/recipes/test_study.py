@@ -1,9 +1,9 @@
 """docs/study.md as it is printed, on small pages and with two steps of training."""
 
 import csv
+import multiprocessing
 import os
 import re
-import subprocess
 import sys
 import time
 from contextlib import chdir
@@ -20,7 +20,7 @@ from forgeryzoo.recipes.cli import main
 from forgeryzoo.recipes.studies.devices import shares_of
 from forgeryzoo.recipes.studies.plan import read_plan
 from forgeryzoo.recipes.studies.runs import runs_of
-from helpers import COMMAND, ROOT, put, results_in
+from helpers import ROOT, put, results_in
 
 PAGE = ROOT / "docs" / "study.md"
 SMALL = """
@@ -93,14 +93,22 @@ def test_the_tables_and_figures_compile_into_a_paper(folder, tmp_path):
     assert all(words in text for words in ("Average", "±", "Trained on", "JPEG quality", "Truth", "no-edges"))
 
 
-def test_a_study_on_two_devices_killed_half_way_gives_the_same_tables(folder, tmp_path):
+def test_a_study_on_two_devices_killed_half_way_gives_the_same_tables(folder, tmp_path, monkeypatch):
     file, out = put(folder / "small.yaml", SMALL), tmp_path / "killed"
-    command = [COMMAND, "study", file, "--out", out, "--devices", "2"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""}) as process:
-        while process.poll() is None and not list(out.glob("models/*/.*/last.ckpt")):
-            time.sleep(0.01)
-        process.kill()
-        process.communicate(timeout=60)  # the pipe closes only when the workers have gone too
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 0)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    printed, stdout = os.pipe()
+    process = multiprocessing.get_context("fork").Process(  # a fork spares the imports
+        target=lambda: (os.dup2(stdout, 1), study(file, out, devices=2))
+    )
+    process.start()
+    os.close(stdout)
+    while process.is_alive() and not list(out.glob("models/*/.*/last.ckpt")):
+        time.sleep(0.02)
+    process.kill()
+    with open(printed) as pipe:
+        pipe.read()  # it closes only when the workers have gone too
     assert list(out.glob("models/*/.*/last.ckpt")) and not (out / "site").exists()
     study(file, out)
     study(file, tmp_path / "unbroken")

@@ -67,17 +67,18 @@ class LiveModel:
 
     def describe(self) -> dict[str, Any]:
         detector, card = self.detector, self.detector.card
+        parameters = sum(parameter.numel() for parameter in detector.parameters())
         weights = {
             "detector": type(detector).__name__,
             "digest": self.weights,
             "config": {key: without_paths(value) for key, value in detector.config.items()},
             "threshold": card.threshold,
             "licence": card.licence,
-            "parameters": sum(parameter.numel() for parameter in detector.parameters()),
+            "parameters": None if self.sources and not parameters else parameters,  # `auto` loads others' networks
             "subject": detector.subject,
             "seed": (card.recipe or {}).get("seed"),
             "trained_on": [part["name"] for part in (card.training or {}).get("data", ())],
-            "training_data_declared": bool(self.sources) or not any(True for _ in detector.parameters()),
+            "training_data_declared": bool(self.sources) or not parameters,
         }
         cost = {
             "hardware": describe_hardware(detector.device),

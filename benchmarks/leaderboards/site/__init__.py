@@ -2,7 +2,7 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,8 @@ from ..gallery import Example
 from ..overviews import Overview, grouped
 from ..ranking import ORIGINS, Board
 from ..standings import standings
-from ..tables import brief_metrics, group_folder, interval, number
-from ..wording import explanation, heading
+from ..tables import brief_metrics, group_folder, interval, leading_metrics, number
+from ..wording import MEANINGS, explanation, heading
 from .drawing import layout
 
 _HERE = Path(__file__).parent
@@ -83,6 +83,19 @@ def _pictures(examples: Mapping[str, list[Example]]) -> tuple[dict[Path, str], d
     return names, {names[path]: content for path, content in contents.items()}
 
 
+@functools.cache
+def _template() -> Any:
+    environment = templates(_HERE).overlay(optimized=False)  # for one rendering, optimising costs more than it saves
+    environment.filters.update(heading=heading, number=number, interval=interval, slug=file_name)
+    return environment.get_template("index.html")
+
+
+def _overviews(boards: Sequence[Board]) -> Iterator[Overview]:
+    for alike in grouped(boards, lambda board: (group_folder(board), board.origin, board.metric)):
+        for metric in dict.fromkeys(name for board in alike for name in leading_metrics(board)):
+            yield Overview([board for board in alike if metric in board.metrics], metric)
+
+
 def site_files(
     boards: Sequence[Board], examples: Mapping[str, list[Example]], exports: Sequence[str]
 ) -> dict[str, bytes | str]:
@@ -90,11 +103,8 @@ def site_files(
     downloads = defaultdict(list)
     for name in exports:
         downloads[name.rpartition(".")[0]].append(name.rpartition(".")[2])
-    alike = grouped(boards, lambda board: (group_folder(board), board.origin, board.metric))
-    overviews, (addresses, pictures) = [Overview(group, group[0].metric) for group in alike], _pictures(examples)
-    environment = templates(_HERE)
-    environment.filters.update(heading=heading, number=number, interval=interval, slug=file_name)
-    page = environment.get_template("index.html").render(
+    overviews, (addresses, pictures) = list(_overviews(boards)), _pictures(examples)
+    page = _template().render(
         boards=boards,
         subjects={
             title: found
@@ -109,6 +119,7 @@ def site_files(
         lower=LOWER_IS_BETTER,
         group_folder=group_folder,
         explanation=explanation,
+        meaning=MEANINGS.get,
         brief_metrics=brief_metrics,
         tests=_tests,
         plots=board_plots,

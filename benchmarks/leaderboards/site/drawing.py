@@ -25,13 +25,15 @@ def layout(plot: Plot) -> dict[str, Any]:
         """Whole units, so that a curve of a million images is a few hundred points."""
         return [point for point, _ in itertools.groupby((round(x(a)), round(y(b))) for a, b in pairs)]
 
-    lines = []
+    lines: list[dict[str, Any]] = []
     for series in reversed(plot.series):  # the leader is drawn last, on top
         bounds = [(n, s.low, s.high) for n, s in enumerate(series.scores) if s and s.low is not None and s.high]
         band = [*((n, low) for n, low, _ in bounds), *((n, high) for n, _, high in reversed(bounds))]
         lines.append(
             {"model": series.model, "line": points(zip(series.across, series.up, strict=True)), "band": points(band)}
         )
+    for place, one in enumerate(lines):  # a line that others would hide is drawn wider
+        one["covered"] = min(sum(later["line"] == one["line"] for later in lines[place + 1 :]), 3)
     fifths = [step / 5 for step in range(6)]
     return {
         "lines": lines,

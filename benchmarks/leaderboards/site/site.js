@@ -18,7 +18,7 @@ for (const button of all(document, ".sortable thead button")) {
 
 function verdict(tests, gap, thousandths, rival) {
   if (tests.tooFew) return ["", `Too few images to tell it from ${rival}`];
-  const p = thousandths ? `p = ${(thousandths / 1000).toFixed(3)}` : "p < 0.001";
+  const p = thousandths ? `p\u00a0=\u00a0${(thousandths / 1000).toFixed(3)}` : "p\u00a0<\u00a00.001";
   if (thousandths >= 50) return ["", `No clear difference from ${rival} (${p})`];
   const size = Math.abs(gap).toFixed(3);
   return gap < 0 === tests.lower
@@ -46,11 +46,12 @@ for (const board of all(document, ".board")) {
     cell(table.rows[0]).ariaSort = tests.lower ? "ascending" : "descending";
     board.querySelector(".meaning").textContent = cell(table.rows[0]).firstChild.title;
     const other = rival?.value ? Number(rival.value) : tests.order[0];
+    const name = rival?.value ? rows[other].dataset.name : "the leader";
     rows.forEach((row, place) => {
       if (!row.classList.contains("floor")) row.cells[0].textContent = tests.ranks[place] ?? "n/a";
       const [own, theirs] = [row, rows[other]].map((one) => cell(one).dataset.value);
       const p = tests.p[Math.max(place, other)][Math.min(place, other)];
-      const [kind, words] = place !== other && own && theirs ? verdict(tests, own - theirs, p, rows[other].dataset.name) : ["", ""];
+      const [kind, words] = place !== other && own && theirs ? verdict(tests, own - theirs, p, name) : ["", ""];
       Object.assign(row.querySelector(".verdict"), { className: `verdict ${kind}`, textContent: words });
     });
     table.tBodies[0].append(...tests.order.map((place) => rows[place]));
@@ -76,6 +77,15 @@ for (const board of all(document, ".board")) {
   }
 }
 
+for (const input of all(document, ".finder input")) {
+  input.addEventListener("input", () => {
+    const wanted = input.value.toLowerCase().split(",").map((part) => part.trim()).filter(Boolean);
+    for (const one of all(input.closest(".view"), "[data-name]:not(.floor)")) {
+      one.hidden = wanted.length > 0 && !wanted.some((part) => one.dataset.name.toLowerCase().includes(part));
+    }
+  });
+}
+
 const dialog = document.querySelector("dialog");
 for (const button of all(document, ".zoom")) {
   button.addEventListener("click", () => {
@@ -85,11 +95,12 @@ for (const button of all(document, ".zoom")) {
   });
 }
 
-// A bookmark gets the view's own name.
+// The menu marks the view, and a bookmark gets its name.
 const siteName = document.title;
 function nameView() {
   const heading = document.getElementById(location.hash.slice(1))?.closest(".view:not(.home)")?.querySelector("h2");
-  document.title = heading ? `${heading.textContent.replace(/ #$/, "")} | ${siteName}` : siteName;
+  for (const link of all(document, "nav a")) link.ariaCurrent = link.hash === (location.hash || "#best") ? "page" : null;
+  document.title = heading ? `${heading.textContent.replace(/ Link$/, "")} | ${siteName}` : siteName;
 }
 addEventListener("hashchange", nameView);
 nameView();
