@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from ..layers import Normalise, conv_unit
 from ..papers.blocks import PaperNetwork, stretch
 
-_LUMA = (0.2989, 0.5870, 0.1140)
+_LUMA = (0.1140, 0.5870, 0.2989)  # blue first, also where the pixels are not
 
 
 class _ResNet(nn.ModuleList):
