@@ -1,11 +1,7 @@
 """Other people's checkpoint files, read without running anything in them."""
 
 import hashlib
-import io
-import pickle
 import re
-import struct
-import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +12,7 @@ from torch import Tensor
 
 from ...datamodules.common.errors import FileError, UserError
 from ...datamodules.common.files import PathLike, describe
+from .unpickling import unpickled
 
 Tensors = dict[str, Tensor]
 Rules = Sequence[tuple[str, Any]]
@@ -23,25 +20,6 @@ Rules = Sequence[tuple[str, Any]]
 
 INNER_MODEL: Rules = ((r"^(?!model\.)", None), (r"^model\.", ""))
 """IMDLBenCo wraps some networks together with their loss."""
-
-# What training scripts save beside their tensors: their options, and their best score as a NumPy scalar.
-_BYSTANDERS = (
-    "argparse.Namespace",
-    "pathlib.PosixPath",
-    "pathlib._local.PosixPath",
-    "numpy.dtype",
-    "numpy.ndarray",
-    *(f"numpy.{core}.multiarray.{name}" for core in ("core", "_core") for name in ("scalar", "_reconstruct")),
-)
-
-
-class _Inert:
-    """Is built in place of each bystander, and does nothing but keep its attributes."""
-
-    def __init__(self, *_: Any) -> None: ...
-
-    def __setstate__(self, state: Any) -> None:
-        self.__dict__.update(state if isinstance(state, dict) else {})
 
 
 @dataclass(frozen=True)
@@ -55,32 +33,14 @@ class Checkpoint:
     """How many tensors that run was training, where it tells."""
 
 
-def _unpickled(path: PathLike) -> Any:
-    source: Any = path
-    if mapped := zipfile.is_zipfile(path):  # mapping leaves the optimiser's state unread
-        with zipfile.ZipFile(path) as archive:
-            if inner := [name for name in archive.namelist() if re.fullmatch(r"(?!__MACOSX).*\.pth(\.tar)?", name)]:
-                if len(inner) > 1:
-                    raise FileError(path, "holds several checkpoints; unpack it and name one")
-                source, mapped = io.BytesIO(archive.read(inner[0])), False
-    with torch.serialization.safe_globals([(_Inert, name) for name in _BYSTANDERS]):
-        return torch.load(source, "cpu", weights_only=True, mmap=mapped)
-
-
 def read_checkpoint(path: PathLike) -> Checkpoint:
     try:
-        stored = _unpickled(path)
+        stored = unpickled(path)
     except OSError as error:
         raise FileError(path, describe(error)) from error
-    except (
-        pickle.UnpicklingError,
-        RuntimeError,
-        EOFError,
-        LookupError,
-        ValueError,
-        struct.error,
-        zipfile.error,
-    ) as error:
+    except FileError:
+        raise
+    except Exception as error:  # a damaged pickle can raise anything
         if foreign := re.search(r"GLOBAL (\S+)", str(error)):
             raise FileError(path, f"holds a {foreign[1]}, which could run code; save the state dict alone") from error
         raise FileError(path, "not a whole PyTorch checkpoint; copy or download it again") from error
