@@ -53,6 +53,7 @@ class _ImdlBenCoSight(JpegSight):
 
 
 class CatNet(PaperDetector):
+    packs = False  # each new size of image would lay all its kernels out again
     side_multiple = smallest_side = 8
     any_size = True
     backbones = ("stem", "image")
