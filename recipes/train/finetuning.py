@@ -1,7 +1,10 @@
 """`finetune`: from a model and a user's data to new weights, and whether they are better."""
 
+import itertools
 import math
 import time
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
@@ -13,7 +16,7 @@ from lightning.pytorch.callbacks import EarlyStopping
 
 from ...benchmarks import benchmark, rank
 from ...benchmarks.leaderboards.ranking import Board
-from ...datamodules import ForgeryDataModule, Manifest, audit_data, forge_data, split_data
+from ...datamodules import ForgeryDataModule, Manifest, Sample, audit_data, forge_data, split_data
 from ...datamodules.common.errors import FileError, UserError
 from ...datamodules.common.files import PathLike
 from ...datamodules.common.progress import log
@@ -30,6 +33,7 @@ from .runs import Run, process_as_it_was, trainer_defaults
 from .verdict import verdict_of
 
 _USUAL_MINUTES, _VALIDATIONS, _PATIENCE = 10, 8, 4
+_FEWEST_SECONDS_BETWEEN_VALIDATIONS = 20
 _TEST_FORGERIES = 40
 """How many are made, if the test split has none and time allows."""
 
@@ -80,21 +84,29 @@ def _held_out(split: Manifest, kind: str | None, most: int, out: Path, seed: int
     forged, authentic = (spread_over_groups([s for s in test.samples if s.forged == f], rng) for f in (True, False))
     if (count := len(forged[:most] + authentic[:most])) < len(test):
         log.info("There is time to compare on %d of the %d test images; `benchmark` can score all", count, len(test))
-        test = replace(test, samples=sorted(forged[:most] + authentic[:most], key=lambda sample: sample.id))
+
+    def chosen(samples: Iterable[Sample]) -> Manifest:
+        return replace(test, samples=sorted(samples, key=lambda sample: sample.id))
+
     if forged or kind is None:
-        return test
-    variants = min(math.ceil(_TEST_FORGERIES / count), most // count)
-    return forge_data(test, kind, out / "held-out", variants=variants, quick=True, seed=seed)
+        return chosen(forged[:most] + authentic[:most]) if count < len(test) else test
+    options: dict[str, Any] = {"variants": min(math.ceil(_TEST_FORGERIES / count), most // count), "seed": seed}
+    *turns, last = itertools.batched(authentic, most)
+    for few in turns:
+        with suppress(FileError):  # these few may all be blank
+            return forge_data(chosen(few), kind, out / "held-out", quick=True, **options)
+    return forge_data(chosen(last), kind, out / "held-out", quick=True, **options)
 
 
 def _trainer(run: Run, seconds: float | None, steps: int | None, curves: Curves) -> Trainer:
     stopping = EarlyStopping("val/loss", patience=_PATIENCE, check_on_train_epoch_end=False)
+    between = timedelta(seconds=max((seconds or 0) / _VALIDATIONS, _FEWEST_SECONDS_BETWEEN_VALIDATIONS))
     return Trainer(
         **trainer_defaults(),
         devices=1,
         max_time=timedelta(seconds=seconds) if seconds else None,
         max_steps=steps or -1,
-        val_check_interval=max(steps // _VALIDATIONS, 1) if steps else timedelta(seconds=(seconds or 0) / _VALIDATIONS),
+        val_check_interval=max(steps // _VALIDATIONS, 1) if steps else between,
         check_val_every_n_epoch=None,
         logger=run.loggers(),
         callbacks=[*run.callbacks(), stopping, curves],

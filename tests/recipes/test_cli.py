@@ -6,11 +6,13 @@ import subprocess
 import sys
 from unittest.mock import Mock
 
+import numpy as np
 import pytest
 import yaml
 
 from forgeryzoo import zoo
-from forgeryzoo.datamodules import open_data
+from forgeryzoo.datamodules import forge_data, open_data, split_data
+from forgeryzoo.datamodules.forge.documents.render import render_page
 from forgeryzoo.recipes.configs import RECIPES
 from forgeryzoo.zoo.registry import detector_class, shipped_names
 from helpers import COMMAND, ROOT, SHORT, put, results_in, run
@@ -40,38 +42,35 @@ def test_a_closed_pipe_ends_a_command_quietly(tmp_path, unbuffered):
     assert (done.returncode, done.stderr) == (141, b"")
 
 
+@pytest.fixture(scope="module")
+def receipts(tmp_path_factory):
+    """Smaller than the shared ones, as every run here calibrates on whole pages."""
+    folder = tmp_path_factory.mktemp("corners")
+    for seed in range(6):
+        put(folder / "pages" / f"{seed}.png", render_page(np.random.default_rng(seed))[30:158, 30:286])
+    forged = forge_data(folder / "pages", "documents", folder / "data", variants=1, edits=["retype"])
+    split_data(forged, folder / "split.jsonl", shares=(1, 1, 1))
+    return folder / "split.jsonl"
+
+
 def test_every_recipe_trains_and_one_command_compares_them_all(receipts, tmp_path, cli):
     for recipe in RECIPES:
         name = next(name for name in zoo.names() if recipe.startswith(name))
         unfetched = {"diffnet-published": ["trunk", "blocks"], "edger-full": ["encoder"]}.get(recipe, [])
-        overrides = (
-            *SHORT,
-            *small(name),
-            "--data.weights=null",
-            *(["--model.focus=32"] if recipe.startswith("docdet-shipped") else []),
-            *(f"--model.pretrained_{part}=null" for part in unfetched),
-        )
-        printed = cli("fit", "--config", recipe, f"--data.path={receipts}", *overrides, "--out", tmp_path / recipe)
-        assert "step 2  validation" in printed.err
+        overrides = "--trainer.max_steps=1", "--data.batch_size=2", "--data.validation_pages=1", "--data.weights=null"
+        overrides += *small(name), *(f"--model.pretrained_{part}=null" for part in unfetched)
+        overrides += ("--model.focus=32",) * recipe.startswith("docdet-shipped")
+        arguments = "--config", recipe, f"--data.path={receipts}", *SHORT, *overrides
+        assert "step 1  validation" in cli("fit", *arguments, "--out", tmp_path / recipe).err
         card = json.loads((tmp_path / recipe / "card.json").read_text())
-        assert (card["training"]["steps"], card["recipe"]["name"]) == (2, recipe)
+        assert (card["training"]["steps"], card["recipe"]["name"]) == (1, recipe)
         assert card["calibration"]["authentic_pages"] > 0
         assert str(receipts.parent) not in json.dumps(card)
-    cli(
-        "benchmark",
-        receipts,
-        "--models",
-        *(tmp_path / recipe for recipe in RECIPES),
-        "ela",
-        "--out",
-        tmp_path / "results",
-    )
+    models = *(tmp_path / recipe for recipe in RECIPES), "ela"
+    cli("benchmark", receipts, "--models", *models, "--examples", 0, "--out", tmp_path / "results")
     results = results_in(tmp_path / "results")
-    assert {name for name, result in results.items() if result["metrics"]["pixel_f1"]["value"] is None} == {
-        "docdet",
-        "docdet-shipped",
-        "docdet-shipped-2",
-    }
+    without_maps = {name for name, result in results.items() if result["metrics"]["pixel_f1"]["value"] is None}
+    assert without_maps == {recipe for recipe in RECIPES if recipe.startswith("docdet")}
     assert {(result["split"]["fingerprint"], result["seen_in_training"]) for result in results.values()} == {
         (open_data(receipts).select("test").fingerprint(), 0)
     }
@@ -175,7 +174,7 @@ def test_commands_take_a_script_that_registers_a_detector(receipts, tmp_path, cl
         ("fit --config diffnet", "data.path"),
         ("fit --config diffnet --data.path {data} --model.colour red", "colour"),
         ("fit --config diffnet --data.path {data} --model.crop 100", "multiples of 32"),
-        ("forge render:1 --kind documents --edits smudge --out o", "retype"),
+        ("forge render:1 --kind documents --edits sprinkle --out o", "retype"),
         ("split {data} --out split.csv", ".jsonl"),
         ("predict ela . --out o", "no images"),
         ("export ela --out o.onnx", "only localisers"),

@@ -13,7 +13,7 @@ from PIL import Image
 import small_models
 from forgeryzoo import zoo
 from forgeryzoo.benchmarks import benchmark, rank
-from forgeryzoo.datamodules import open_data, split_data
+from forgeryzoo.datamodules import Manifest, Sample, open_data, split_data
 from forgeryzoo.datamodules.forge.documents.render import render_page
 from forgeryzoo.recipes import finetune
 from forgeryzoo.recipes.train import clock, finetuning
@@ -120,7 +120,7 @@ def test_a_localiser_takes_image_labels_alone(tmp_path, cli):
 
 def test_slow_pages_shrink_the_comparison_the_calibration_and_then_the_training(tmp_path, monkeypatch):
     now, kind = [0.0], detector_class("diffnet")
-    analyse, losses = kind.analyse, kind.losses
+    stitched, losses = kind.stitched, kind.losses
 
     def taking(seconds, method):
         def slowed(detector, work):
@@ -133,7 +133,7 @@ def test_slow_pages_shrink_the_comparison_the_calibration_and_then_the_training(
         now[0] += 1e-6
         return now[0]
 
-    monkeypatch.setattr(kind, "analyse", taking(lambda pages: 3 * sum(page.shape[0] > 64 for page in pages), analyse))
+    monkeypatch.setattr(kind, "stitched", taking(lambda pages: 5 * sum(page.shape[0] > 64 for page in pages), stitched))
     monkeypatch.setattr(kind, "losses", taking(lambda _: 5 * torch.is_grad_enabled(), losses))
     monkeypatch.setattr(finetuning, "_TEST_FORGERIES", 40)
     monkeypatch.setattr("forgeryzoo.datamodules.training.whole_pages.FEWEST_PAGES", 40)
@@ -144,6 +144,27 @@ def test_slow_pages_shrink_the_comparison_the_calibration_and_then_the_training(
     outcome = finetune(start, data, tmp_path / "out", minutes=1, batch_size=4)
     assert 80 < now[0] <= 120 - clock._UNCLOCKED + 5  # a step may begin just before the time is up
     assert 0.5 <= outcome.detector.card.training["minutes"] < 1 and outcome.detector.card.calibration
+
+
+@pytest.mark.parametrize("per_megapixel", [0, 2])
+def test_a_large_page_is_timed_without_judging_all_of_it(tmp_path, monkeypatch, per_megapixel):
+    now, sample = [0.0], Sample("a", str(put(tmp_path / "a.jpg", np.zeros((3000, 2000), np.uint8))), False)
+    monkeypatch.setattr(clock, "time", Mock(monotonic=lambda: now[0]))
+
+    def detect(page):
+        now[0] += 1 + per_megapixel * page.pixels.size / 3e6
+
+    assert clock.seconds_per_page(Mock(detect=detect), sample) == pytest.approx(1 + 6 * per_megapixel, rel=0.01)
+    assert now[0] < 6
+
+
+def test_blank_pages_are_passed_over_when_there_is_time_for_one_forgery(tmp_path):
+    files = [put(tmp_path / f"blank{n}.png", np.full((64, 64), 250 + n, np.uint8)) for n in range(4)]
+    files.append(scans(tmp_path, 1) / "0.png")
+    split = Manifest("set", [Sample(file.name, str(file), False, group=file.name, split="test") for file in files])
+    for _ in ("first", "resumed"):
+        made = finetuning._held_out(split, "documents", 1, tmp_path / "out", seed=0)
+        assert [sample.group for sample in made.samples] == ["0.png"] * 2
 
 
 def test_two_forgeries_in_twelve_pages_give_forgeries_in_every_split_and_no_verdict(tmp_path, cli, monkeypatch):
