@@ -1,6 +1,8 @@
 import base64
 import json
 import os
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -8,7 +10,7 @@ import pytest
 
 from forgeryzoo import zoo
 from forgeryzoo.zoo.hdff import Hdff
-from helpers import picture, plain_set, put, results_in, run
+from helpers import picture, plain_set, put, results_in
 
 
 @pytest.fixture
@@ -58,21 +60,34 @@ def hub(tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         settings = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path / "hf")}
-        yield os.environ | settings | {"HF_TOKEN": "right"}, created
+        yield {name: value for name, value in os.environ.items() if not name.startswith("HF_")} | settings, created
         server.shutdown()
 
 
 def test_weights_go_to_a_private_repository_and_come_back(weights, hub, tmp_path):
-    env, created = hub
-    refusal = run("export", weights, "--out", "hf:us/ours", env=env | {"HF_TOKEN": "wrong"}, status=1).stderr
-    assert refusal.startswith("forgeryzoo: could not push us/ours") and refusal.count("\n") == 1
-    assert run("export", weights, "--out", "hf:ours", env=env).stdout == "Wrote hf:us/ours\n"
+    script = """
+import os
+from forgeryzoo.recipes.cli import main
+
+for token, line, status in (
+    ("wrong", "export weights --out hf:us/ours", 1),
+    ("right", "export weights --out hf:ours", 0),
+    ("right", "predict hf:us/ours a.png --out found", 0),
+    ("right", "predict hf:us/theirs a.png --out missing", 1),
+):
+    os.environ["HF_TOKEN"] = token
+    assert main(line.split()) == status
+"""
+    (env, created), image = hub, put(tmp_path / "a.png", picture())
+    # In a process of its own, since the library reads the Hub's address when it is imported.
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert done.returncode == 0 and done.stdout.startswith("Wrote hf:us/ours\n"), done.stderr
+    refusal, missing = done.stderr.splitlines()
+    assert refusal.startswith("forgeryzoo: could not push us/ours")
+    assert missing.startswith("forgeryzoo: could not fetch us/theirs")
     assert [repository["visibility"] for repository in created] == ["private"]
-    image = put(tmp_path / "a.png", picture())
-    run("predict", "hf:us/ours", image, "--out", tmp_path, env=env)
-    assert json.loads((tmp_path / "predictions.jsonl").read_text())["score"] == zoo.load(weights).detect(image).score
-    missing = run("predict", "hf:us/theirs", image, "--out", tmp_path, env=env, status=1).stderr
-    assert missing.startswith("forgeryzoo: could not fetch us/theirs") and missing.count("\n") == 1
+    line = json.loads((tmp_path / "found" / "predictions.jsonl").read_text())
+    assert line["score"] == zoo.load(weights).detect(image).score
 
 
 def test_half_weights_are_smaller_and_predict_alike(weights, tmp_path, cli):

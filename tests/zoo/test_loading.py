@@ -23,7 +23,7 @@ def weights(tmp_path):
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        ("difnet", "the detectors are diffnet, edger"),
+        ("difnet", "the detectors are .*diffnet, edger"),
         ("segmenter", "segmenter.untrained"),
         ("diffnet.best", "choose from: doc, tdoc, untrained"),
         ("diffnet.doc@file=nowhere.safetensors", "no such file"),
