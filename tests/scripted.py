@@ -46,6 +46,7 @@ class Scripted(Detector):
         heatmap[EDIT[1] : EDIT[3], EDIT[0] : EDIT[2]] = 0.8  # on every page, as real detectors' stray regions are
         findings = [
             Finding("copy", "This repeats another part of the page.", EDIT, 0.99, SOURCE),
+            Finding("traces", "The grain does not fit.", (205, 1700, 262, 1728), 0.97),
             Finding("covered-text", f"A box covers the text “{HOSTILE}”.", COVER, 0.95),
             Finding("new-kind", "=1+1", (30, 600, 130, 630), 0.91),
         ]

@@ -37,7 +37,6 @@ def add_commands(add: Add) -> None:
     predict.add_argument("--context", metavar="predicted|DIR", help="enhance misfit objects, or the masks in DIR")
     predict.add_argument("--gamma", type=float, metavar="G")
     predict.add_argument("--synthim", metavar="TEAM", help="also write a MediaEval SynthIM submission")
-    predict.add_argument("--device", help="such as cpu or cuda:1")
     add_inference(predict)
 
     serve = add("serve", "Run an upload page and a JSON API", run_serve, "recipes/web/serving.py")
@@ -46,4 +45,7 @@ def add_commands(add: Add) -> None:
     serve.add_argument("--port", type=count, metavar="N")
     serve.add_argument("--max-mb", type=positive, metavar="MB", help="the largest upload")
     serve.add_argument("--queue", type=positive, metavar="N", help="uploads at once; more get 503")
-    serve.add_argument("--device", help="such as cpu or cuda:1")
+
+    for command in (predict, serve):
+        command.add_argument("--device", help="such as cpu or cuda:1")
+        command.add_argument("--script", nargs="+", metavar="FILE", help="your Python files that register detectors")

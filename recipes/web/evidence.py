@@ -11,8 +11,9 @@ from ...datamodules.common.markup import templates
 from ...datamodules.images.overlay import HEAT
 from ...datamodules.images.page import Page
 from ...zoo.detector import Detector
-from ...zoo.prediction import Finding, Prediction
+from ...zoo.prediction import Prediction
 from . import marks, pictures
+from .marks import Mark
 
 LEVELS = ("clear", "unjudged", "close", "forged")
 """The three verdicts, with `no evidence` split in two, by how much they ask for attention."""
@@ -29,7 +30,7 @@ class Answer:
     threshold: float
     obstacle: str | None
     notes: Sequence[str]
-    marks: Sequence[Finding] = ()
+    marks: Sequence[Mark] = ()
     unmarked: int = 0
     """Weaker places, which would only crowd the page."""
     page_wide: bool = False
@@ -54,8 +55,8 @@ def _answer(model: str, found: Prediction, shape: tuple[int, int]) -> Answer:
     if found.obstacle:
         return Answer(model, "unjudged", 0, 0, found.obstacle, found.notes)
     level = "forged" if found.forged else "close" if found.close else "clear"
-    places = marks.distinct(findings := marks.findings_of(found))
-    shown, page_wide = places[: marks.MOST_MARKS], marks.covered_share(findings, shape) > 0.7
+    places = marks.gather(findings := marks.findings_of(found))
+    shown, page_wide = places[: marks.MOST_MARKS], bool((marks.coverage(findings, shape) > 0).mean() > 0.7)
     return Answer(
         model, level, found.score, found.threshold, None, found.notes, shown, len(places) - len(shown), page_wide
     )
@@ -78,8 +79,10 @@ class PageEvidence:
 
     def with_pictures(self, page: Page, found: Mapping[str, Prediction]) -> "PageEvidence":
         def layered(answer: Answer) -> Answer:
-            if (heatmap := found[answer.model].heatmap) is None or answer.obstacle:
+            if answer.obstacle:
                 return answer
+            if (heatmap := found[answer.model].heatmap) is None:
+                heatmap = marks.coverage(found[answer.model].findings, page.shape)
             return replace(answer, layer=pictures.layer(heatmap, _TINTS[answer.level]))
 
         return replace(self, answers=list(map(layered, self.answers)), picture=pictures.own_pixels(page))

@@ -3,13 +3,14 @@
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ...datamodules.images.page import Box
 from ...zoo.prediction import Finding, Prediction
 
-MOST_MARKS = 12
+MOST_MARKS, _CELLS = 12, 400
 _TITLES = {
     "copy": "Copied part",
     "jpeg-grid": "Break in the JPEG grid",
@@ -26,13 +27,30 @@ def _area(box: Box) -> int:
     return max(box[2] - box[0], 0) * max(box[3] - box[1], 0)
 
 
-def _repeats(finding: Finding, kept: Finding) -> bool:
-    """Whether it says the same of much the same place, as overlapping tiles do."""
-    if (finding.kind, finding.text, finding.source) != (kept.kind, kept.text, kept.source):
-        return False
-    one, other = finding.box, kept.box
-    shared = max(one[0], other[0]), max(one[1], other[1]), min(one[2], other[2]), min(one[3], other[3])
-    return _area(shared) > 0.2 * min(_area(one), _area(other))
+@dataclass
+class Mark:
+    """One place, with all that was found there."""
+
+    box: Box
+    findings: list[Finding] = field(default_factory=list)
+    """Strongest first. What overlapping tiles repeat is there once."""
+    sources: list[Box] = field(default_factory=list)
+
+    def _says(self, finding: Finding) -> bool:
+        return any((finding.kind, finding.text) == (kept.kind, kept.text) for kept in self.findings)
+
+    def is_place_of(self, finding: Finding) -> bool:
+        one, other = finding.box, self.box
+        shared = max(one[0], other[0]), max(one[1], other[1]), min(one[2], other[2]), min(one[3], other[3])
+        smaller, larger = sorted(map(_area, (one, other)))
+        return _area(shared) > 0.2 * (smaller if self._says(finding) and not finding.source else larger)
+
+    def add(self, finding: Finding) -> None:
+        if finding.source:
+            self.box = self.box if self.sources else finding.box  # to be compared with its source
+            self.sources.append(finding.source)
+        if not self._says(finding):
+            self.findings.append(finding)
 
 
 def findings_of(found: Prediction) -> list[Finding]:
@@ -43,20 +61,22 @@ def findings_of(found: Prediction) -> list[Finding]:
     return sorted(findings, key=lambda finding: -finding.score)
 
 
-def distinct(findings: Sequence[Finding]) -> list[Finding]:
-    kept: list[Finding] = []
+def gather(findings: Sequence[Finding]) -> list[Mark]:
+    marks: list[Mark] = []
     for finding in findings:
-        if not any(_repeats(finding, other) for other in kept[: 10 * MOST_MARKS]):
-            kept.append(finding)
-    return kept
+        if not (mark := next((one for one in marks[: 10 * MOST_MARKS] if one.is_place_of(finding)), None)):
+            marks.append(mark := Mark(finding.box))
+        mark.add(finding)
+    return marks
 
 
-def covered_share(findings: Sequence[Finding], shape: tuple[int, int]) -> float:
-    cells = np.zeros((100, 100), bool)
+def coverage(findings: Sequence[Finding], shape: tuple[int, int]) -> np.ndarray:
+    """A coarse, square map in [0, 1] that is highest where most findings overlap."""
+    cells = np.zeros((_CELLS, _CELLS), np.float32)
     for finding in findings:
-        left, top, right, bottom = np.rint(np.divide(finding.box, shape[::-1] * 2).clip(0, 1) * 100).astype(int)
-        cells[top:bottom, left:right] = True
-    return float(cells.mean())
+        left, top, right, bottom = np.rint(np.divide(finding.box, shape[::-1] * 2).clip(0, 1) * _CELLS).astype(int)
+        cells[top:bottom, left:right] += 1
+    return cells / max(cells.max(), 2)
 
 
 def title(finding: Finding) -> str:
@@ -68,9 +88,11 @@ def split_at_quotations(text: str) -> list[str]:
     return _QUOTATION.split(text)
 
 
-def surroundings(box: Box, shape: tuple[int, int], aspect: float = 2.5) -> Box:
+def surroundings(box: Box, shape: tuple[int, int]) -> Box:
     """A close-up's frame: the box with some margin, kept on the page as far as it fits there."""
-    height = math.ceil(max(1.25 * (box[3] - box[1]), 1.25 * (box[2] - box[0]) / aspect, 40))
+    across, down = 1.25 * (box[2] - box[0]), 1.25 * (box[3] - box[1])
+    aspect = min(max(across / max(down, 1), 1.5), 2.5)
+    height = math.ceil(max(down, across / aspect, 40))
     width = round(height * aspect)
 
     def start(low: int, high: int, length: int, side: int) -> int:

@@ -15,7 +15,7 @@ from ...datamodules.images.page import Box, Page
 from ...datamodules.images.resizing import resized
 from .marks import surroundings
 
-_LAYER_SIDE, _LAYER_LEVELS, _THUMBNAIL = 1600, 16, (56, 140)
+_LAYER_SIDE, _LAYER_LEVELS, _THUMBNAIL_HEIGHT = 1600, 16, 56
 _METADATA = {*range(0xE1, 0xEE), 0xEF, 0xFE}  # all but the two segments that say how the colours are coded
 _FRAMES_THAT_BROWSERS_READ = (0xC0, 0xC1, 0xC2)
 # EXIF orientation -> the first four terms of the SVG matrix that undoes it.
@@ -72,7 +72,7 @@ def layer(heatmap: np.ndarray, colour: tuple[int, int, int]) -> str | None:
 def thumbnail(page: Page, box: Box | None) -> str:
     """A close-up of the box, or else the whole page, in about 2 kB."""
     left, top, right, bottom = surroundings(box or (0, 0, *page.shape[::-1]), page.shape)
-    scale = _THUMBNAIL[0] / (bottom - top)
+    scale = _THUMBNAIL_HEIGHT / (bottom - top)
     inside = page.pixels[max(top, 0) : bottom, max(left, 0) : right]
     picture = resized(inside, tuple(max(round(side * scale), 1) for side in inside.shape[:2]))
     if box:

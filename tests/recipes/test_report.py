@@ -37,6 +37,8 @@ def test_the_report_leads_with_the_answer_and_can_be_filtered_and_sorted(browser
 
     with visit(browser, (batch / "report.html").as_uri(), width, dark) as tab:
         assert tab.texts(".headline")[0] == "Suspected forgery in 2 of 5 files" and names() == "<bdca"
+        assert "judged. 1 file or page could not be read. 1 other file was passed over." in tab.texts(".reason")[0]
+        assert tab.texts(".gist")[::3] == ["Copied part", "The picture is too coarse."]
         assert tab.texts(".file .name") == [f"{HOSTILE}.jpg", "b.jpg"]
         assert tab.texts(".left-out .name") == ["bad.jpg", "letter.docx"]
         tab.check_accessibility()

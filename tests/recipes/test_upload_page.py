@@ -101,7 +101,8 @@ def test_each_kind_of_evidence_is_shown_in_its_own_way_and_stays_text(browser, s
     with visit(browser, site.address) as tab:
         assert check(tab, jpeg_of("explained"), HOSTILE) == [FORGED]
         assert tab.texts(".verdict .name") == [HOSTILE]
-        assert tab.texts(".places b") == ["Copied part", "Covered text", "New kind"]
+        assert tab.texts(".places b") == ["Copied part", "Traces of an edit", "Covered text", "New kind"]
+        assert tab.texts(".reason") == ["Look at the 3 marked places."]
         assert tab.texts(".places bdi") == [f"“{HOSTILE}”"] and tab.texts(".notes li") == [
             f"It was saved by {HOSTILE}."
         ]

@@ -80,6 +80,9 @@ addEventListener("DOMContentLoaded", () => {
     event.preventDefault();
     if (progress.hidden) check(picker.files);
   });
+  // The detector that gives the verdict is shown anyway.
+  const spareLead = () => form.querySelectorAll("[type=checkbox]").forEach((box) => (box.disabled = box.value === form.querySelector("select").value));
+  for (const type of ["change", "pageshow"]) addEventListener(type, spareLead);
   addEventListener("dragover", (event) => event.preventDefault());
   addEventListener("drop", (event) => {
     event.preventDefault();
