@@ -90,7 +90,8 @@ class Tab:
         assert self.js("[...document.images].every(image => !image.complete || image.naturalWidth > 0)")
         fetched = self.js("performance.getEntriesByType('resource').map(entry => entry.name)")
         own = ("data:", "file:", self.js("location.origin") + "/")
-        assert [address for address in fetched if not address.startswith(own)] == self.faults == []
+        assert [address for address in fetched if not address.startswith(own)] == []
+        assert not self.faults, "\n".join(map(str, self.faults))
 
     def check_accessibility(self):
         """axe-core must find no serious or critical fault."""

@@ -59,9 +59,9 @@ def own_pixels(page: Page) -> Picture:
 
 
 def layer(heatmap: np.ndarray, colour: tuple[int, int, int]) -> str | None:
-    """The map in one colour, and clear where it is low. None if it is clear everywhere."""
+    """The map in one colour, and clear where it is low. None if it is too faint to be seen."""
     levels = np.rint(redness(heatmap, _LAYER_SIDE) * (_LAYER_LEVELS - 1)).astype(np.uint8)
-    if not levels.any():
+    if levels.max() < _LAYER_LEVELS // 5:
         return None
     image, content = Image.fromarray(levels), io.BytesIO()
     image.putpalette(bytes(colour) * _LAYER_LEVELS)

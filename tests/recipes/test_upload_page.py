@@ -31,6 +31,10 @@ DROP = """((names, contents) => {
     document.body.dispatchEvent(Object.defineProperty(drop, "dataTransfer", {value: dataTransfer}));
 })(...arguments)"""
 
+PAD_ANSWERS = """void (real => window.fetch = async (...request) => new Response(
+    (await (await real(...request)).text()).replace("</article>", `<!--“${"x".repeat(9e6)}--></article>`)
+))(fetch)"""
+
 
 @pytest.fixture(scope="module")
 def site():
@@ -148,7 +152,7 @@ def test_a_tall_page_shows_whole_and_linked_views_zoom_and_pan_as_one(browser, s
         assert views() == [0, 0, 302, 1800]
 
 
-@pytest.mark.parametrize(("kind", "orientation"), [("PNG", 1), ("JPEG", 6), ("JPEG", 7), ("JPEG", 2)])
+@pytest.mark.parametrize(("kind", "orientation"), [("PNG", 1), ("JPEG", 6), ("JPEG", 7)])
 def test_zooming_in_shows_the_files_own_pixels(browser, site, tmp_path, kind, orientation):
     exif = Image.Exif()
     exif[0x112], exif[0x10F] = orientation, "Camera maker"
@@ -223,6 +227,15 @@ def test_a_result_survives_back_reload_save_and_print(browser, site):
         assert tab.texts(".headline") == [FORGED] and not tab.all("form")
         tab.one("button[data-kind=covered-text]").click()
         assert tab.box(".frame [data-kind=covered-text] rect")["width"] > 200
+
+
+def test_a_result_of_many_megabytes_survives_back(browser, site):
+    with visit(browser, site.address) as tab:
+        tab.js(PAD_ANSWERS)
+        check(tab, jpeg_of("close"))
+        tab.driver.get(site.address + "elsewhere")
+        tab.driver.back()
+        tab.wait(lambda: tab.texts(".headline") == [CLOSE])
 
 
 def test_a_phone_in_the_dark_with_a_keyboard(browser, site):

@@ -2,7 +2,8 @@
 addEventListener("DOMContentLoaded", () => {
   const [form, results, error, progress, seconds] = ["check", "results", "error", "progress", "seconds"].map((id) => document.getElementById(id));
   const [picker, button, status] = ["[type=file]", ".primary", "[role=status]"].map((selector) => form.querySelector(selector));
-  const LONGEST_STATE = 7e6;  // characters; Firefox refuses a history entry of 16 MiB
+  // Firefox refuses 16 MiB of text in a history entry, but takes a blob. Chromium drops a blob when it reloads.
+  const LONGEST_TEXT = 7e6;
   const remembered = new Map(), waiting = [];
   const newKey = () => Math.random().toString(36).slice(2);
   let shown;
@@ -50,18 +51,20 @@ addEventListener("DOMContentLoaded", () => {
     [waiting.length, button.disabled, progress.hidden] = [0, false, true];
     const [key, html] = [newKey(), all.innerHTML];
     remembered.set(key, html);
-    history.pushState({ key, html: html.length <= LONGEST_STATE ? html : null }, "", location.pathname);
-    show(history.state);
+    history.pushState({ key, html: html.length <= LONGEST_TEXT ? html : new Blob([html]) }, "", location.pathname);
+    await show(history.state);
     results.querySelector("h2").focus({ preventScroll: true });
     scrollTo(0, 0);
   }
 
-  function show(state) {
+  async function show(state) {
     if (state?.key === shown) return;
     shown = state?.key;
-    const html = remembered.get(shown) ?? state?.html;
+    const kept = remembered.get(shown) ?? state?.html;
+    const html = kept instanceof Blob ? await kept.text().catch(() => "") : kept;
+    if (state?.key !== shown) return;  // the user has moved on
     results.innerHTML = html ?? "";
-    error.textContent = state && !html ? "That result was too large for the browser to keep. Check the file again." : "";
+    error.textContent = state && !html ? "The browser has not kept that result. Check the file again." : "";
     Viewer.watch();
   }
 
