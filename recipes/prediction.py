@@ -82,9 +82,9 @@ def _fit_for_a_file(text: str) -> str:
 
 def _write_maps(output: OutputFolder, name: str, page: Page, found: Mapping[str, Prediction]) -> dict[str, Any]:
     """Gives the page's fields: the first model's, and those of each under `models` if there are several."""
-    answers = {}
+    answers: dict[str, dict[str, Any]] = {}
     for place, (model, one) in enumerate(found.items(), 1):
-        answers[model] = answer = as_json(one) | {"heatmap": None, "overlay": None}
+        answer = answers.setdefault(model, as_json(one) | {"heatmap": None, "overlay": None})
         if png := one.heatmap_png():
             stem = name if place == 1 else f"{name}-{place}-{_fit_for_a_file(model)}"
             answer.update(heatmap=f"heatmaps/{stem}.png", overlay=f"overlays/{stem}.jpg")

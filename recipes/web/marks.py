@@ -76,7 +76,7 @@ def coverage(findings: Sequence[Finding], shape: tuple[int, int]) -> np.ndarray:
     for finding in findings:
         left, top, right, bottom = np.rint(np.divide(finding.box, shape[::-1] * 2).clip(0, 1) * _CELLS).astype(int)
         cells[top:bottom, left:right] += 1
-    return cells / max(cells.max(), 2)
+    return cells / max(float(cells.max()), 2)
 
 
 def title(finding: Finding) -> str:

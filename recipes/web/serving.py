@@ -77,9 +77,11 @@ def create_app(models: Models = (), limits: Limits = _LIMITS, device: str | None
     app.get("/")(form)
 
     @app.post("/")
-    def show() -> tuple[str, int | None]:
+    def show() -> tuple[str, int]:
         outcomes = queue.judge(_uploads(limits), _chosen(detectors) or {default: detectors[default]}, _page_evidence)
-        files = [FileEvidence(name, pages, refusal and refusal.description) for name, pages, refusal in outcomes]
+        files = [
+            FileEvidence(one.name, one.pages, one.refusal.description if one.refusal else None) for one in outcomes
+        ]
         return form(files), min(outcome.refusal.code or 400 if outcome.refusal else 200 for outcome in outcomes)
 
     @app.get("/api/models")
