@@ -29,7 +29,7 @@ def _pixels_per_batch(device: torch.device) -> int:
 @contextmanager
 def exact_precision(device: torch.device, dtype: torch.dtype) -> Iterator[None]:
     """Autocast for bfloat16. What stays in float32 is true float32, where cuDNN by default rounds to ten bits."""
-    libraries = (torch.backends.cudnn, torch.backends.cuda.matmul) if device.type == "cuda" else ()
+    libraries: tuple[Any, ...] = (torch.backends.cudnn, torch.backends.cuda.matmul) if device.type == "cuda" else ()
     allowed = [library for library in libraries if library.allow_tf32]
     try:
         for library in allowed:

@@ -122,11 +122,11 @@ class _Layout:
         self._place(picture.resize((2 * height, height), Image.Resampling.BICUBIC))
 
     def chart(self) -> None:
-        height, width = self.rng.integers(80, 220), self.rng.integers(12, 50)
+        height, width = self.rng.integers((80, 12), (220, 50)).tolist()
         for left in range(self.left, int(self.right * self.rng.uniform(0.4, 0.9)), int(1.5 * width)):
             top = self.y + height * self.rng.random()
             self.pen.rectangle((left, top, left + width, self.y + height), self._faint(self.rng.uniform(0.5, 1)))
-        self.y += int(height)
+        self.y += height
 
     def banner(self) -> None:
         shape = int(self.rng.integers(60, 220)), int(self.rng.integers(150, self.width))
