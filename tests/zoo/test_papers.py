@@ -19,12 +19,16 @@ import torch
 
 from forgeryzoo import zoo
 from forgeryzoo.datamodules.common.errors import FileError, UserError
+from forgeryzoo.datamodules.images.jpeg import compress
 from forgeryzoo.datamodules.images.page import Page
 from forgeryzoo.datamodules.images.reading import read_page
+from forgeryzoo.datamodules.training.sampling import collate
 from forgeryzoo.zoo.catalogue_of_papers import PAPERS
 from forgeryzoo.zoo.papers import checkpoints
 from forgeryzoo.zoo.papers.sight import Sight
 from forgeryzoo.zoo.registry import detector_class
+from forgeryzoo.zoo.training.adapters import merge_lora, restrict_training
+from forgeryzoo.zoo.weights.onnx import export_onnx
 from helpers import box_mask, picture, plain_set, results_in
 
 STORED = Path(__file__).parent / "papers"
@@ -172,6 +176,27 @@ def test_bfloat16_stays_close_to_float32(name):
     detector, pixels = tiny(name), picture(shape=(40, 56))
     exact, coarse = (detector.ready(precision=kind).detect(pixels).heatmap for kind in ("float32", "bfloat16"))
     assert 0 < np.abs(exact - coarse).max() < 0.05
+
+
+@pytest.mark.parametrize("name", PAPERS)
+def test_adapters_reach_every_backbone_and_merge_away(name):
+    detector, rng = tiny(name).cpu().train(), np.random.default_rng(0)
+    names = list(detector.state_dict())
+    restrict_training(detector, "lora")
+    view = detector.views(False).arrays(compress(picture(), 90), (0, 0, 64, 64), box_mask((64, 64)), rng)
+    sum(detector.losses(collate([[view, view]]))[0].values()).backward()
+    for backbone in map(detector.network.get_submodule, detector.backbones):
+        learning = [key for key, one in backbone.named_parameters() if one.grad is not None and one.grad.any()]
+        assert learning and all("lora_" in key for key in learning)
+        merge_lora(backbone)
+    assert list(detector.state_dict()) == names
+
+
+@on_request
+@pytest.mark.parametrize("name", PAPERS)
+def test_it_exports_to_onnx(name, tmp_path):
+    pytest.importorskip("onnxruntime")
+    assert export_onnx(tiny(name), tmp_path / "model.onnx", 64) < 1e-4
 
 
 @pytest.mark.parametrize("framing", ["resize", "pad"])
