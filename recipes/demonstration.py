@@ -11,6 +11,7 @@ from ..datamodules import Manifest, forge_data
 from ..datamodules.common.files import PathLike, write_file
 from ..datamodules.common.outputs import OutputFolder
 from ..datamodules.common.progress import log
+from ..zoo.registry import shipped_names
 from ..zoo.weights.loading import load_shipped
 from .prediction import predict
 
@@ -38,10 +39,12 @@ def demo(out: PathLike = "demo", pages: int = 10) -> list[Board]:
     out, results = Path(out), []
     OutputFolder(out / "site", "leaderboard").check(*MAIN_FILES)
     shipped = load_shipped()
+    # It does not look for retouching, and its networks for photographs may need a download.
+    for_auto = ("documents", "photos") if len(shipped) == len(shipped_names()) else ("documents",)
     for subject in ("documents", *_LIBRARY_SAMPLES):
         models: dict[str, Any] = {name: detector for name, detector in shipped.items() if detector.subject == subject}
         if models:
-            models = models if subject == "faces" else {"auto": "auto", **models}  # it does not look for retouching
+            models = {"auto": "auto", **models} if subject in for_auto else models
             log.info("Comparing %s on forged %s", ", ".join(models), subject)
             data, baselines = _forgeries(subject, pages, out / "data"), {"ela": "ela", "all-forged": "all-forged"}
             results += benchmark(data, models | baselines, out=out / "results").paths

@@ -16,6 +16,7 @@ from forgeryzoo.benchmarks.harness import scoring
 from forgeryzoo.benchmarks.harness.live.user_code import user_code
 from forgeryzoo.benchmarks.harness.models import SavedModel
 from forgeryzoo.datamodules import load_example, open_data
+from forgeryzoo.zoo import Prediction
 from forgeryzoo.zoo.baselines.ela import ErrorLevels
 from forgeryzoo.zoo.diffnet import DiffNet
 from helpers import ROOT, plain_set, put
@@ -54,6 +55,13 @@ def test_files_that_are_not_ours_are_never_replaced(data, tmp_path, refused):
     put(path, "mine")
     assert "is not a result" in refused("benchmark", data, "--models", "ela", "--out", tmp_path / "out")
     assert path.read_text() == "mine"
+
+
+def test_a_detector_that_lacks_a_network_is_not_scored(data, tmp_path, monkeypatch, refused):
+    partial = Prediction(0.1, details={"missing": ["Judged without vit-lora."]})
+    monkeypatch.setattr(ErrorLevels, "analyse", lambda self, pages: [partial] * len(pages))
+    assert "without vit-lora" in refused("benchmark", data, "--models", "ela", "--out", tmp_path / "out")
+    assert not list((tmp_path / "out").rglob("*.json*"))
 
 
 def test_a_killed_benchmark_ends_as_an_unbroken_one(data, tmp_path):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
+from ....datamodules.common.errors import UserError
 from ....datamodules.common.files import PathLike
 from ....datamodules.common.hardware import best_device, describe_hardware
 from ....datamodules.common.hashing import digest
@@ -63,7 +64,10 @@ class LiveModel:
     def predict(self, pages: Sequence[Page]) -> tuple[list[Prediction], Entry]:
         """With what they cost together."""
         with measuring(self.detector.device) as spent:
-            return self.detector.detect_many(pages), spent
+            predictions = self.detector.detect_many(pages)
+        if missing := [why for prediction in predictions for why in prediction.details.get("missing", ())]:
+            raise UserError(f"{self.name} lacks one of its networks, so a score would not be its own. {missing[0]}")
+        return predictions, spent
 
     def describe(self) -> dict[str, Any]:
         detector, card = self.detector, self.detector.card
