@@ -49,7 +49,7 @@ class _ImdlBenCoSight(JpegSight):
     def inputs(self, seen: Page, box: Box) -> View:
         pixels = seen.crop(box).pixels
         wrapped = compress(((pixels / 255 - _MEAN) / _STD).astype(np.int8).view(np.uint8), 75)
-        return super().inputs(wrapped, (0, 0, *pixels.shape[1::-1])) | {"pixels": pixels}
+        return super().inputs(wrapped, (0, 0, pixels.shape[1], pixels.shape[0])) | {"pixels": pixels}
 
 
 class CatNet(PaperDetector):

@@ -11,7 +11,7 @@ from PIL import Image
 
 from ...datamodules.common.hub import fetching
 from ...datamodules.images.jpeg import compress
-from ...datamodules.images.page import Box, Page, cut
+from ...datamodules.images.page import Box, Page, cut, table_of
 from ...datamodules.training.views import View
 from ..detector import Batch, Step
 from ..inference.tiling import starts
@@ -49,7 +49,7 @@ class _DtdSight(JpegSight):
     def inputs(self, seen: Page, box: Box) -> View:
         inputs = super().inputs(seen, box)
         if self.forensichub and inputs["table"].max() > 61:  # it passes any coarser table off as quality 75's
-            inputs["table"] = np.int32(compress(seen.pixels[:8, :8], 75).table)
+            inputs["table"] = table_of(compress(seen.pixels[:8, :8], 75)).astype(np.int32)
         return inputs
 
 
