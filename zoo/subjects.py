@@ -7,7 +7,7 @@ from ..datamodules.common.errors import unknown
 
 _THUMBNAIL_PIXELS = 600 * 800
 _CELL = 24
-_MOST_IN_PHOTOGRAPHS, _BARE_PAPER = 0.32, 0.5
+_MOST_IN_PHOTOGRAPHS, _LIKELY_PAPER = 0.32, 0.5
 
 
 def _cells(values: np.ndarray) -> np.ndarray:
@@ -40,11 +40,12 @@ def document_likeness(pixels: np.ndarray) -> float:
     level = _cells(cv2.morphologyEx(ground, cv2.MORPH_GRADIENT, np.ones((9, 9), np.uint8)).astype(np.float32))
     marked = contrast > 60
     printed = marked & (np.abs(darker - lighter) > 0.75 * contrast) & (plain > 0.3) & (level < 0.35 * np.sqrt(contrast))
-    # Large letters fill whole cells, so the page is also judged as one.
+    # Large letters fill whole cells and dim ones mark none, so the page is also judged as one.
     one_sided = abs(darker.sum() - lighter.sum()) / (contrast.sum() + 1)
     even_ground = np.mean(np.abs(ground[::8, ::8] - np.median(ground[::8, ::8])) < 30)
     likeness = float(0.7 * (printed.sum() + 1) / (marked.sum() + 1) + 0.3 * one_sided * even_ground)
-    return max(likeness, _BARE_PAPER * _is_bare_paper(pixels))
+    is_paper = one_sided * even_ground > 0.85 or _is_bare_paper(pixels)
+    return max(likeness, _LIKELY_PAPER) if is_paper else likeness
 
 
 def check_kind(kind: str) -> str:
