@@ -54,6 +54,7 @@ class _DtdSight(JpegSight):
 
 
 class Dtd(PaperDetector):
+    packs_float32 = False
     subject = "documents"
     backbones = ("visual", "swin")
     releases: ClassVar[dict[str, Release]] = {

@@ -45,6 +45,7 @@ _NAMES: Rules = (
 
 
 class MvssNet(PaperDetector):
+    packs_float32 = False
     side_multiple = 16
     backbones = ("image", "noise")
     releases: ClassVar[dict[str, Release]] = {

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
+import torch
 from torch.overrides import TorchFunctionMode
 
 from ...datamodules.common.errors import FileError, UserError, unknown
@@ -62,7 +63,8 @@ class _Unfilled(TorchFunctionMode):
 
 
 class PaperDetector(Localiser):
-    packs = True
+    packs = packs_float32 = True
+    """Packing the wide kernels of some in float32 takes hundreds of megabytes more than their originals need."""
     subject = "photos"
     any_size = False
     releases: ClassVar[dict[str, Release]]
@@ -101,6 +103,11 @@ class PaperDetector(Localiser):
         return Sight(**self.geometry)
 
     # What they share
+
+    @property
+    def frozen(self) -> Any:
+        packs = self.packs and (self.packs_float32 or self.inference.dtype != torch.float32)
+        return self.inference.tuned(self.network, self.device, packs)
 
     @property
     def geometry(self) -> dict[str, Any]:
