@@ -20,8 +20,13 @@ class Panel:
 
 
 PANELS = {
-    "documents": Panel({"diffnet": 1.0}, cut=0.5, score_weight=1, area_weight=0, draw=0.0, flag=0.5),
+    "documents": Panel({"diffnet": 1.0}, cut=0.65, score_weight=1, area_weight=1, draw=5.88, flag=6.91),
     "photos": Panel(
-        {"vit-lora": 0.5, "edger@branch=segmentation": 0.5}, cut=0.5, score_weight=1, area_weight=0, draw=0.0, flag=1.0
+        {"vit-lora": 0.5, "edger@branch=segmentation": 0.5},
+        cut=0.5,
+        score_weight=1,
+        area_weight=0,
+        draw=-0.79,
+        flag=-0.19,
     ),
 }
