@@ -11,6 +11,7 @@ from . import commands, networks, pipeline
 GROUPS = {
     "published": networks.published_diffnet,
     "a4": commands.a4_page,
+    "start": commands.start,
     "inference": networks.inference,
     "training": networks.training,
     "scoring": pipeline.scoring,

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from ... import zoo
 from .networks import untrained
 from .timing import Timing, clock, page_file, race
 
@@ -29,11 +30,19 @@ def _run(folder: Path, *command: object) -> str:
 
 
 def a4_page(folder: Path) -> Iterator[Timing]:
-    page, detector = page_file(folder, 3508, 2480), untrained("diffnet")
-    detector.save(folder / "compact")
-    peak = _run(folder, sys.executable, "-c", _MEASURED, "predict", "compact", page, "--out", "a4").split()[-1]
-    (seconds,) = race(functools.partial(detector.detect, page))
-    yield Timing("Compact DiffNet, A4 at 300 dpi, file to map", seconds, note=f"`predict` peaks at {peak} MB")
+    page = page_file(folder, 3508, 2480)
+    for name in ("diffnet", "auto"):
+        peak = _run(folder, sys.executable, "-c", _MEASURED, "predict", name, page, "--out", name).split()[-1]
+        (seconds,) = race(functools.partial(zoo.load(name).detect, page))
+        yield Timing(f"{name}, A4 at 300 dpi, file to map", seconds, note=f"`predict` peaks at {peak} MB")
+
+
+def start(folder: Path) -> Iterator[Timing]:
+    predict = *_COMMAND, "predict", "diffnet", page_file(folder, 1000, 460), "--out", "start"
+    ours, bare = race(
+        *(functools.partial(_run, folder, *line) for line in (predict, (sys.executable, "-c", "import torch")))
+    )
+    yield Timing("forgeryzoo predict diffnet, one receipt, the whole process", ours, "importing torch", bare)
 
 
 def commands(folder: Path) -> Iterator[Timing]:

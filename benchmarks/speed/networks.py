@@ -14,6 +14,7 @@ from ... import zoo
 from ...datamodules import ForgeryDataModule, read_page
 from ...datamodules.common.hardware import best_autocast, best_device
 from ...datamodules.training.sampling import collate
+from ...zoo.catalogue import BUILT_IN
 from ...zoo.detector import Batch, Detector
 from ...zoo.diffnet import DiffNet
 from ...zoo.diffnet.checkpoints import PUBLISHED_SIZE
@@ -65,7 +66,7 @@ def published_diffnet(folder: Path) -> Iterator[Timing]:
 
 def inference(folder: Path) -> Iterator[Timing]:
     small, large = page_file(folder, 512, 512), page_file(folder, 3000, 4000)
-    for name in zoo.names():
+    for name in BUILT_IN:
         detector = untrained(name)
         contenders = [detector, _plain(detector)] if entries()[name].learns else [detector]
         for path in (small, large):
