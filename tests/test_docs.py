@@ -5,6 +5,7 @@ the options of their commands are checked against the parser.
 """
 
 import importlib.util
+import itertools
 import re
 
 import numpy as np
@@ -20,10 +21,17 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BRIEF = {"fit": SHORT, "finetune": ["--steps=1"]}
 
 
+def wordy_part(page):
+    """The small crop with the most upright strokes, since a forger needs words."""
+    corners = itertools.product(range(0, page.shape[0] - 128, 64), range(0, page.shape[1] - 224, 64))
+    crops = (page[top : top + 128, left : left + 224] for top, left in corners)
+    return max(crops, key=lambda crop: (np.abs(np.diff(crop[..., 1].astype(int))) > 40).sum())
+
+
 def test_the_commands_and_examples_run(tmp_path, monkeypatch, cli):
     monkeypatch.chdir(tmp_path)
-    for number in range(4):
-        put(f"scans/{number}.png", render_page(np.random.default_rng(number))[:128, :224])
+    for number in range(6):  # splices tie pages in pairs, and each split needs one
+        put(f"scans/{number}.png", wordy_part(render_page(np.random.default_rng(number))))
     put("receipt.jpg", render_page(np.random.default_rng(9)))
     ran = set()
     for language, block in (block for page in PAGES if page.stem != "study" for block in blocks(page)):

@@ -92,7 +92,10 @@ class Reporting:
         studies = [variant._asdict() | {"records": [e["record"] for e in found]} for variant, found in entries.items()]
         for study in studies:
             study.update({"judge": Path(scoring.judge).name} if study["name"] == "predicted" else {})
-        described = {"model": model.name, "role": self.marks.role(model.name, task.split)} | model.describe()
+        described: dict[str, Any] = {
+            "model": model.name,
+            "role": self.marks.role(model.name, task.split),
+        } | model.describe()
         described["cost"] |= total_cost([entry["cost"] for entry in clean]) if clean[0]["cost"] else {}
         whole = task.whole
         about = {"data": whole.name, "name": task.split, "synthetic": whole.synthetic, "public_set": whole.public_set}

@@ -50,7 +50,7 @@ def examples_of(board: Board, paths: Mapping[int, Path]) -> list[Example]:
         whole, close_up = (
             own.get(picture_name(record, shows, close)) if "truth" in record else None for close in (False, True)
         )
-        return whole and Picture(title, caption, whole, close_up)
+        return Picture(title, caption, whole, close_up) if whole else None
 
     def example(place: int) -> Example | None:
         maps = {

@@ -172,7 +172,7 @@ def rank(results: Sequence[Result], rank_by: str | None = None) -> list[Board]:
     # Version 1 knew only the digest of the files, which a newer result on the same files translates.
     truths = {r["content"]: r["truth"] for result in results for r in result["records"] if "truth" in r}
 
-    def image(record: Record) -> tuple[str, int]:
+    def image(record: Record) -> tuple[Any, int]:
         return record.get("truth") or truths.get(record["content"], record["content"]), record["label"]
 
     alike = defaultdict(list)

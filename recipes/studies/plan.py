@@ -71,7 +71,7 @@ def _distinct(what: str, names: list[Any]) -> None:
 
 def _dotted(options: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """`trainer: {max_steps: 5}` is `trainer.max_steps: 5`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in options.items():
         nested = not prefix and key in ("model", "data", "trainer") and isinstance(value, dict)
         flat |= _dotted(value, f"{key}.") if nested else {prefix + key: value}
@@ -143,8 +143,8 @@ class _Reader:
 
     def test(self, entry: dict[str, Any]) -> tuple[dict[str, Any], list[tuple[str, str, str]]]:
         """Its arguments, and the sets that it stands for."""
-        shared = {key: self.stated[key] for key in ("protocol", "examples") if key in self.stated}
-        test = shared | _known(entry, _TEST_KEYS) | {"data": self.path(entry["data"])}
+        shared: dict[str, Any] = {key: self.stated[key] for key in ("protocol", "examples") if key in self.stated}
+        test: dict[str, Any] = shared | _known(entry, _TEST_KEYS) | {"data": self.path(entry["data"])}
         test |= {"name": self.names.get(test["data"]), "validation": [] if entry.get("validation") else None}
         test["robustness"], test["example_ids"] = (
             _robustness(self.stated.get("robustness")),

@@ -40,7 +40,7 @@ class Running:
             precision = _precision(model) if self.precision == "auto" else self.precision
             detector = copy.deepcopy(model).ready(device, precision)
         else:
-            detector = load(model, device=device, precision=self.precision)
+            detector = load(model, device=str(device), precision=self.precision)
         detector.inference.batch_size = self.batch_size or detector.inference.batch_size
         if worth_compiling(device, images=self.images) if self.compile is None else self.compile:
             detector.inference.use_compiler(detector.network)
