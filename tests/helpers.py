@@ -2,10 +2,8 @@
 
 import io
 import json
-import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
@@ -17,7 +15,6 @@ ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared" / "data"
 COMMAND = str(Path(sys.executable).with_name("forgeryzoo"))
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real data is not beside the checkout")
-needs_browser = pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
 SHORT = "--trainer.max_steps=2", "--data.batch_size=4", "--data.validation_pages=2", "--data.workers=0"
 HOSTILE = "<img src=x onerror=alert(1)>.png"
 
@@ -77,23 +74,3 @@ def results_in(folder):
     """By model name."""
     found = [json.loads(path.read_text()) for path in sorted(Path(folder).rglob("*.result.json"))]
     return {result["model"]: result for result in found}
-
-
-@contextmanager
-def browser_page(width, address):
-    """A page in Chromium. It must fit the width, show every picture, fetch nothing else, and raise nothing."""
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
-        context = browser.new_context(offline=address.startswith("file:"), viewport={"width": width, "height": 800})
-        page, events = context.new_page(), []
-        for event in ("dialog", "pageerror", "console"):
-            page.on(event, lambda found: events.append(found))
-        page.on("request", lambda request: request.url.startswith((address, "data:")) or events.append(request))
-        page.goto(address)
-        yield page
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert events == []
-        browser.close()

@@ -164,6 +164,8 @@ def test_only_long_runs_on_cuda_compile(monkeypatch):
 @pytest.mark.parametrize("name", shipped_names())
 def test_shipped_weights_give_their_stored_outputs_in_batches(name):
     """Trained weights, since an untrained DiffNet ignores its DCT branch."""
+    if DEVICE != "cuda" and name not in ("diffnet", "hdff"):
+        pytest.skip("on a CPU, test_stored.py checks the larger ones")
     try:
         detector, stored = zoo.load(name, device=DEVICE, precision="float32"), STORED / "shipped" / f"{name}.npz"
     except HubError:

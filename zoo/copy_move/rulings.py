@@ -22,5 +22,5 @@ def find_rulings(grey: np.ndarray) -> np.ndarray:
         depth = cv2.morphologyEx(columns, cv2.MORPH_BLACKHAT, np.ones((9, 1), np.uint8))
         lines = _level_lines((depth > 20) * np.uint8(255), length)
         rows = np.flatnonzero(lines.any(1))
-        mask[rows] |= lines[rows].view(bool).take(np.arange(mask.shape[1]) // _STRIDE, 1)
+        mask[rows] |= np.repeat(lines[rows].view(bool), _STRIDE, 1)[:, : len(picture.T)]
     return ruled
