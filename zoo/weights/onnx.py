@@ -65,8 +65,6 @@ def export_onnx(detector: Detector, out: PathLike, size: int | None = None) -> f
     """Write the network for one window of `size`. Returns the largest difference from PyTorch's output."""
     if not isinstance(detector, Localiser):
         raise UserError("only localisers export to ONNX, such as diffnet and segmenter")
-    if missing := " ".join(name for name in ("onnxscript", "onnxruntime") if not importlib.util.find_spec(name)):
-        raise UserError(f"ONNX export needs `pip install {missing}`; onnxruntime has builds for Python up to 3.14")
     size, out = size or detector.window, Path(out)
     detector.check_sides(size)
     # A JPEG, because its quotients lie far from the rounding ties on which two runtimes may differ.
@@ -74,6 +72,8 @@ def export_onnx(detector: Detector, out: PathLike, size: int | None = None) -> f
     window, detector.window = detector.window, size
     graphs, detector.window = detector.graphs(page), window
     paths = {suffix: claim_file(out.with_stem(out.stem + suffix), (), _is_ours) for suffix in graphs}
+    if missing := " ".join(name for name in ("onnxscript", "onnxruntime") if not importlib.util.find_spec(name)):
+        raise UserError(f"ONNX export needs `pip install {missing}`; onnxruntime has builds for Python up to 3.14")
     network = tuned_copy(detector.network, torch.float32).cpu()
     gap = max(_write(network, graph, paths[suffix]) for suffix, graph in graphs.items())
     remove_scratch(out.parent)
