@@ -20,7 +20,7 @@ class Panel:
 
 
 PANELS = {
-    "documents": Panel({"diffnet": 1.0}, cut=0.65, score_weight=1, area_weight=1, draw=5.88, flag=6.91),
+    "documents": Panel({"diffnet": 1.0}, cut=0.8, score_weight=1, area_weight=1, draw=6.1, flag=7.79),
     "photos": Panel(
         {"vit-lora": 0.5, "edger@branch=segmentation": 0.5},
         cut=0.5,

@@ -1,12 +1,24 @@
-# The first stage of the weights behind `diffnet`. docs/weights.md says how the three sets are made.
-model: forgeryzoo.zoo.diffnet.DiffNet
+# The first stage of the weights behind `diffnet`. docs/weights.md says how the sets are made.
+model:
+  class_path: forgeryzoo.zoo.diffnet.DiffNet
+  init_args:
+    widths: [32, 64, 112, 144]
+    depths: [1, 1, 3, 1]
+    dct: lattices
+    grain: true
+    objective: pages
+    muon: true
+    learning_rate: 2.5e-3
+    weight_decay: 0.02
 data:
-  path: [sroie-train.jsonl, my-receipts.jsonl, rendered-pages.jsonl]
-  weights: [0.68, 0.12, 0.2]
+  path: [sroie.jsonl, invoices.jsonl, my-receipts.jsonl, registration.jsonl, nda.jsonl, invoice-templates.jsonl, composed.jsonl, rendered.jsonl, coco-cc.jsonl]
+  weights: [0.34, 0.11, 0.12, 0.15, 0.03, 0.02, 0.16, 0.06, 0.01]
   forge: documents
+  assets: fonts
   variety: 0.55
-  steps_per_epoch: 500
-  validation_pages: 118
+  batch_size: 12
+  steps_per_epoch: 400
+  validation_pages: 150
   cache_mb: 9000
 trainer:
-  max_steps: 6000
+  max_steps: 6400

@@ -9,8 +9,9 @@ model:
 data:
   path: faces.jsonl
   forge: faces
+  variety: 0.4
   batch_size: 16
   steps_per_epoch: 300
-  validation_pages: 80
+  validation_pages: 100
 trainer:
-  max_steps: 1200
+  max_steps: 1800
