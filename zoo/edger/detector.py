@@ -85,6 +85,7 @@ class Edger(Localiser):
         branch: Literal["both", "segmentation", "heatmap"] = "both",
         clip_depth: int | None = None,
         dense: bool = False,
+        clip_every: int = 1,
         learning_rate: float = 6e-4,
         **options: Any,
     ) -> None:
@@ -105,6 +106,7 @@ class Edger(Localiser):
             branch: Which maps to give at inference. Training always covers both.
             clip_depth: How many of CLIP's layers to keep; all by default.
             dense: Whether CLIP judges each patch of a window. The branches are then averaged.
+            clip_every: With `dense`, CLIP trains on one in this many crops of a batch, which spares a CPU.
         """
         super().__init__(learning_rate=learning_rate, **options)
         if branch not in BRANCHES:
@@ -115,7 +117,7 @@ class Edger(Localiser):
             raise UserError("a pretrained encoder takes three channels; set residues=false")
         self.pretrained_encoder, self.edge_noise, self.branch = pretrained_encoder, edge_noise, branch
         self.clip_repository, self.clip_side, self.clip_stride = clip_repository, clip_side, clip_stride
-        self.clip_rate, self.dense = clip_rate, dense
+        self.clip_rate, self.dense, self.clip_every = clip_rate, dense, clip_every
         if dense:
             if self.crop != clip_side:
                 raise UserError("with dense=true, crop must equal clip_side")
@@ -146,8 +148,8 @@ class Edger(Localiser):
 
     def _window_loss(self, batch: Batch) -> Tensor:
         if self.dense:
-            logits = self.network.windows(batch["pixels"])
-            return binary_cross_entropy(logits, batch["mask"]) + dice(logits, batch["mask"])
+            logits, mask = self.network.windows(batch["pixels"][:: self.clip_every]), batch["mask"][:: self.clip_every]
+            return binary_cross_entropy(logits, mask) + dice(logits, mask)
         # All of CLIP is costly, so it takes a few synthetic windows and as many real ones.
         windows, labels = batch["window"], batch["window_label"]
         synthetic, real = (torch.nonzero(labels == label)[:, 0] for label in (1, 0))
