@@ -11,6 +11,7 @@ import numpy as np
 from ..datamodules.images.page import Box
 
 PIXEL_THRESHOLD = 0.5
+JUST_BELOW = 0.49  # still below it as a byte
 MAX_REGIONS = 100
 
 

@@ -12,8 +12,7 @@ from weakref import WeakKeyDictionary
 
 from ..datamodules.common.errors import FileError, UserError, choose
 from ..datamodules.common.files import PathLike, read_json
-from .catalogue import BUILT_IN, Entry
-from .catalogue_of_papers import PAPERS
+from .catalogue import BUILT_IN, PAPERS, Entry
 
 ENTRY_POINT_GROUP = "forgeryzoo.detectors"
 SHIPPED = Path(__file__).parent / "weights" / "shipped"

@@ -4,6 +4,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from .page import Page
+
 
 def resized(array: np.ndarray, shape: int | tuple[int, ...], growing: int = cv2.INTER_LINEAR) -> np.ndarray:
     """To (H, W), or to a square of one side."""
@@ -19,6 +21,12 @@ def rescale(array: np.ndarray, scale: float) -> np.ndarray:
 def shrunk(array: np.ndarray, longest: int) -> np.ndarray:
     """A copy, with no side above `longest`."""
     return rescale(array, min(longest / max(array.shape[:2]), 1))
+
+
+def reduced(page: Page, pixels: float) -> Page:
+    """With about that many pixels at most. One that is only a little larger keeps its own, and so its traces."""
+    scale = (pixels / (page.shape[0] * page.shape[1])) ** 0.5
+    return page if scale > 0.85 else Page(rescale(page.pixels, scale))
 
 
 def resize_mask(mask: np.ndarray, shape: tuple[int, int]) -> np.ndarray:

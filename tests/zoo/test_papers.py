@@ -23,7 +23,7 @@ from forgeryzoo.datamodules.images.jpeg import compress
 from forgeryzoo.datamodules.images.page import Page
 from forgeryzoo.datamodules.images.reading import read_page
 from forgeryzoo.datamodules.training.sampling import collate
-from forgeryzoo.zoo.catalogue_of_papers import PAPERS
+from forgeryzoo.zoo.catalogue import PAPERS
 from forgeryzoo.zoo.papers import checkpoints
 from forgeryzoo.zoo.papers.sight import Sight
 from forgeryzoo.zoo.registry import detector_class

@@ -8,7 +8,9 @@ import cv2
 import numpy as np
 
 from ...datamodules.images.page import Page
+from ...datamodules.images.resizing import reduced
 from ..prediction import PIXEL_THRESHOLD, Prediction
+from ..training.calibration import shifted
 from .panels import Panel
 
 _USUAL_PHOTOGRAPH = 200_000  # pixels, of those that the networks learned from
@@ -24,11 +26,7 @@ class Reading:
 
 def as_network_sees(page: Page, subject: str, network: str) -> Page:
     """A camera's full size would take minutes, and shows objects far larger than the networks have met."""
-    scale = math.sqrt(_MOST_PIXELS.get(network, _MOST_FOR_OTHERS) / math.prod(page.shape))
-    if subject == "documents" or scale > 0.85:
-        return page
-    size = [max(round(side * scale), 1) for side in page.shape[::-1]]
-    return Page(cv2.resize(page.pixels, size, interpolation=cv2.INTER_AREA))
+    return page if subject == "documents" else reduced(page, _MOST_PIXELS.get(network, _MOST_FOR_OTHERS))
 
 
 def _log_odds(score: float) -> float:
@@ -45,7 +43,7 @@ def read_together(panel: Panel, subject: str, found: Mapping[str, Prediction], s
         cv2.scaleAdd(cv2.resize(prediction.heatmap, shape[::-1]), share, heatmap, heatmap)
         lead += share * (_log_odds(prediction.score) - _log_odds(prediction.threshold))
     if panel.cut != PIXEL_THRESHOLD:
-        heatmap /= heatmap + panel.cut / (1 - panel.cut) * (1 - heatmap)
+        heatmap = shifted(heatmap, math.log((1 - panel.cut) / panel.cut))
     areas = cv2.connectedComponentsWithStats((heatmap > PIXEL_THRESHOLD).view(np.uint8))[2][1:, cv2.CC_STAT_AREA]
     # A word has much the same size on any page, while an object grows with its photograph.
     area = areas.max(initial=0) * (1 if subject == "documents" else _USUAL_PHOTOGRAPH / heatmap.size)

@@ -8,12 +8,11 @@ import numpy as np
 
 from ..copy_move.pairs import Pair
 from ..copy_move.search import Copies, findings_of, paint
-from ..prediction import Finding, Prediction, score_of
+from ..prediction import JUST_BELOW, Finding, Prediction, score_of
 from .networks import Reading
 from .panels import Panel
 
 _MOST_TRACES = 10
-_FADED = 0.49  # takes a whole map below the level of regions, and keeps its order
 _CLEAR_LEAD = 0.15
 _NO_PLACE = "The page has traces of editing, but they are too faint to outline."
 _TRACES = {
@@ -52,7 +51,7 @@ def weigh(
             if score > 0.5 and not regions:
                 findings.append(Finding("traces", _NO_PLACE, (0, 0, shape[1], shape[0]), score))
         else:
-            heatmap = reading.heatmap * np.float32(_FADED)
+            heatmap = reading.heatmap * np.float32(JUST_BELOW)  # no regions, but the same order
     if copies:
         scores["copies"] = score_of(copies.strength)
     for pair in pairs:

@@ -9,10 +9,9 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from ..prediction import PIXEL_THRESHOLD
+from ..prediction import JUST_BELOW, PIXEL_THRESHOLD
 from ..training.calibration import OFFSETS, best_of
 
-_JUST_BELOW = 0.49  # still below the threshold as a byte
 _OFFSETS = OFFSETS[::2]
 _MARGINS = np.arange(0, 4.1, 0.125)
 _CELL_CENTRES = np.s_[2::4, 2::4]  # the network's logits are at stride 4
@@ -32,7 +31,7 @@ def drop_faint_regions(heatmap: np.ndarray, least_peak: float) -> None:
     """Lower, in place, each connected region that never rises above `least_peak`."""
     if least_peak > PIXEL_THRESHOLD:
         pixels, regions, peaks = _regions(heatmap, PIXEL_THRESHOLD)
-        heatmap.flat[pixels[peaks[regions] <= least_peak]] = _JUST_BELOW
+        heatmap.flat[pixels[peaks[regions] <= least_peak]] = JUST_BELOW
 
 
 def best_offset_and_peak(maps: Iterable[tuple[np.ndarray, np.ndarray]]) -> tuple[float, float]:
