@@ -12,7 +12,7 @@ from lightning.pytorch.cli import LightningCLI
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from yaml import YAMLError
 
-from ...datamodules.common.errors import UserError
+from ...datamodules.common.errors import FileError, UserError
 from ...datamodules.common.files import PathLike, read_text
 from ...datamodules.datamodule import ForgeryDataModule
 from ...zoo import load
@@ -83,6 +83,20 @@ class _Recipe(LightningCLI):
         return json.loads(json.dumps(summary, default=str))
 
 
+def _started_from(earlier: Detector, detector: Detector, start: PathLike) -> Detector:
+    """Where the weights are of another shape, they settle the options that the recipe leaves at their defaults."""
+    try:
+        load_own_state(detector, own_state(earlier), start)
+    except FileError:
+        if type(earlier) is not type(detector):
+            raise
+        defaults = type(detector)().config
+        stated = {name: value for name, value in detector.config.items() if value != defaults.get(name)}
+        detector = type(detector)(**earlier.config | stated)
+        load_own_state(detector, own_state(earlier), start)
+    return detector
+
+
 @process_as_it_was()
 def fit(
     config: PathLike,
@@ -98,8 +112,8 @@ def fit(
     """Train, calibrate, and save the weights in `out`. The same call resumes a run that was cut short.
 
     `config` is a recipe, or a detector's name if `overrides` say all the rest.
-    `overrides` are LightningCLI's, such as `["--data.path=split.jsonl"]`. `start` is a model of the same
-    shape whose weights training goes on from. `seed` governs the starting weights, the batches and the
+    `overrides` are LightningCLI's, such as `["--data.path=split.jsonl"]`. `start` is a model
+    whose weights training goes on from. `seed` governs the starting weights, the batches and the
     forging. `wandb` names a project. `compile` is by default on for long runs on CUDA.
     """
     recipe, kind, settings = _locate(config)
@@ -118,7 +132,7 @@ def fit(
     summary = parsed.summary(recipe.stem)
     if start is not None:
         earlier = load(start, device="cpu")
-        load_own_state(detector, own_state(earlier), start)
+        detector = _started_from(earlier, detector, start)
         detector.card.sources, summary["start"] = earlier.card.sources, earlier.digest()
         detector.card.training = earlier.card.training
         licence = licence or earlier.card.licence

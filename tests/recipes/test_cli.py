@@ -80,8 +80,8 @@ def test_every_recipe_trains_and_one_command_compares_them_all(receipts, tmp_pat
 def test_a_run_goes_on_from_other_weights_and_owns_up_to_their_data(receipts, tmp_path, cli, refused):
     arguments = "fit", "--config", "diffnet", f"--data.path={receipts}", *SHORT, "--out", tmp_path, "--start"
     assert "do not fit" in refused(*arguments, "hdff")
-    shape = "--model.widths=[32,64,112,144]", "--model.depths=[1,1,3,1]", "--model.dct=lattices", "--model.grain=true"
-    cli(*arguments, "diffnet", *shape, "--model.learning_rate=1e-9")
+    assert "do not fit" in refused(*arguments, "diffnet", "--model.neck_width=16")
+    cli(*arguments, "diffnet", "--model.learning_rate=1e-9")
     before, after = zoo.load("diffnet"), zoo.load(tmp_path)
     assert after.network.offset.item() == pytest.approx(before.network.offset.item(), abs=1e-6) != 0
     assert after.card.training["steps"] == before.card.training["steps"] + 2

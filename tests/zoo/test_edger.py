@@ -7,6 +7,7 @@ from forgeryzoo import zoo
 from forgeryzoo.datamodules import Page
 from forgeryzoo.zoo.edger.edge_augmentation import AUGMENTATIONS
 from forgeryzoo.zoo.edger.edges import soft_targets
+from forgeryzoo.zoo.edger.fusion import best_averaging
 from forgeryzoo.zoo.edger.views import pure_window
 from helpers import box_mask, picture
 from small_models import tiny, train
@@ -39,6 +40,25 @@ def test_edger_fuses_its_branches_by_maximum(tmp_path):
     ]
     assert not np.array_equal(maps[0], maps[1])
     np.testing.assert_allclose(np.maximum(maps[0], expit(logit(maps[1]) + 2)), maps[2], atol=1e-6)
+
+
+def test_dense_branches_are_averaged_as_logits(tmp_path):
+    detector = tiny("edger", dense=True, clip_depth=1, crop=32)
+    detector.averaging.copy_(torch.tensor([0.25, 1]))
+    detector.heatmap_offset.fill_(2)
+    detector.save(tmp_path)
+    segmented, heat, both = (
+        zoo.load(f"{tmp_path}@branch={b}", precision="float32").detect(picture(0, (99, 130))).heatmap
+        for b in ("segmentation", "heatmap", "both")
+    )
+    assert heat[:32, :32].std() > 0
+    np.testing.assert_allclose(expit(0.75 * logit(segmented) + 0.25 * logit(heat) + 1), both, atol=1e-4)
+
+
+def test_the_averaging_leans_on_the_better_branch():
+    mask, rng = box_mask((256, 256), (40, 40, 160, 160)), np.random.default_rng(0)
+    good, poor = (expit(rng.normal(2 * mask - 1, spread)).astype(np.float32) for spread in (0.7, 3))
+    assert best_averaging([(good, poor, mask)])[2] < 0.5 < best_averaging([(poor, good, mask)])[2]
 
 
 @pytest.mark.parametrize("degrade", AUGMENTATIONS)

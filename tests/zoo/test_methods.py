@@ -8,6 +8,7 @@ from forgeryzoo import zoo
 from forgeryzoo.datamodules.images.jpeg import compress
 from forgeryzoo.datamodules.images.page import cut
 from forgeryzoo.datamodules.images.resizing import resized
+from forgeryzoo.zoo.baselines.vit_lora import VitLora
 from forgeryzoo.zoo.traces import resized_traces
 from forgeryzoo.zoo.weights.folder import read_weights
 from helpers import box_mask, picture
@@ -62,3 +63,17 @@ def test_training_free_baselines_find_a_patch_that_was_compressed_less(name):
     pasted = np.where(mask[..., None], fresh, compress(fresh, 90 if name == "ela" else 70, 0).pixels)
     heatmap = zoo.load(name).detect(compress(pasted, 98 if name == "ela" else 90, 0)).heatmap
     assert heatmap[mask].mean() > heatmap[~mask].mean() + 0.2
+
+
+def test_vit_lora_reduces_only_large_pictures_and_maps_them_at_their_size():
+    detector = VitLora(**VitLora.test_options, megapixels=0.01).ready("cpu", "float32")
+    small = picture(0, (84, 112))
+    large = small.repeat(4, 0).repeat(4, 1)
+    found, enlarged = detector.detect(small).heatmap, detector.detect(large).heatmap
+    detector.megapixels = None
+    np.testing.assert_array_equal(found, detector.detect(small).heatmap)
+    assert enlarged.shape == (336, 448)
+    assert (
+        np.abs(enlarged - resized(found, enlarged.shape)).mean()
+        < np.abs(enlarged - detector.detect(large).heatmap).mean()
+    )

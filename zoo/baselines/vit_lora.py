@@ -1,12 +1,17 @@
 """A frozen ViT with LoRA and a small convolutional head (arXiv 2604.16083)."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ...datamodules.common.errors import UserError
 from ...datamodules.common.hub import PINNED_COMMITS, fetching
+from ...datamodules.images.page import Page
+from ...datamodules.images.resizing import reduced, resized
 from ...datamodules.training.views import CropViews, Views
 from ..detector import Batch, Step
 from ..layers import Normalise, Tunable, choose_attention, conv_unit, enlarge
@@ -71,6 +76,7 @@ class VitLora(Localiser):
         rank: int = 32,
         head_width: int = 128,
         edge_weight: float = 20.0,
+        megapixels: float | None = None,
         crop: int = 224,
         window: int = 448,
         learning_rate: float = 3e-4,
@@ -83,9 +89,13 @@ class VitLora(Localiser):
             rank: Of the adapters on query, key and value. Alpha is twice the rank.
             head_width: Channels of the head.
             edge_weight: Of the loss on a band along the mask's boundary.
+            megapixels: A larger picture is reduced to this for inference, so that its objects are of the usual size.
         """
         super().__init__(crop=crop, window=window, learning_rate=learning_rate, weight_decay=weight_decay, **options)
         self.from_hub, self.edge_weight = isinstance(backbone, str), edge_weight
+        if megapixels is not None and not megapixels > 0:
+            raise UserError("megapixels must be above 0")
+        self.megapixels = megapixels
         self.network = VitNetwork(backbone, rank, head_width)
         self.side_multiple = self.smallest_side = self.network.patch
         self.check_sides(crop, window)
@@ -95,6 +105,15 @@ class VitLora(Localiser):
 
     def views(self, augment: bool) -> Views:
         return CropViews(size=self.crop, augment=augment)  # a step costs far more than reading another page
+
+    def stitched(self, pages: Sequence[Page]) -> list[tuple[np.ndarray, float | None]]:
+        if self.megapixels is None:
+            return super().stitched(pages)
+        found = super().stitched([reduced(page, 1e6 * self.megapixels) for page in pages])
+        return [
+            (resized(heatmap, page.shape).clip(0, 1), score)
+            for page, (heatmap, score) in zip(pages, found, strict=True)
+        ]
 
     def losses(self, batch: Batch) -> Step:
         logits, mask = self.network(batch["pixels"]), batch["mask"][:, None].float()
