@@ -7,7 +7,12 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+from PIL import Image
+
 from ... import zoo
+from ...datamodules.forge.documents.render import render_page
+from ...datamodules.images.resizing import resized
 from .networks import untrained
 from .timing import Timing, clock, page_file, race
 
@@ -43,6 +48,17 @@ def start(folder: Path) -> Iterator[Timing]:
         *(functools.partial(_run, folder, *line) for line in (predict, (sys.executable, "-c", "import torch")))
     )
     yield Timing("forgeryzoo predict diffnet, one receipt, the whole process", ours, "importing torch", bare)
+
+
+def finetune(folder: Path) -> Iterator[Timing]:
+    (folder / "scans").mkdir()
+    for number in range(12):
+        page = resized(render_page(np.random.default_rng(number)), (2339, 1654))
+        Image.fromarray(page).save(folder / "scans" / f"{number}.pdf", resolution=200)
+    seconds = clock(
+        functools.partial(_run, folder, *_COMMAND, "finetune", "diffnet", "scans", "--minutes=1", "--out=tuned")
+    )
+    yield Timing("forgeryzoo finetune diffnet --minutes 1, 12 A4 PDFs", seconds, note="it promises 120 s")
 
 
 def commands(folder: Path) -> Iterator[Timing]:

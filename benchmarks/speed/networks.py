@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import itertools
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -20,7 +21,7 @@ from ...zoo.diffnet import DiffNet
 from ...zoo.diffnet.checkpoints import PUBLISHED_SIZE
 from ...zoo.inference.compiling import can_compile
 from ...zoo.layers import Normalise
-from ...zoo.registry import entries
+from ...zoo.registry import entries, shipped_names
 from .timing import Timing, page_file, race, rendered_split
 
 AUTHORS_FACTOR = 2.3
@@ -76,6 +77,14 @@ def inference(folder: Path) -> Iterator[Timing]:
             yield Timing(f"{name}, {path.stem}, file to answer", times[0], *baseline)
 
 
+def shipped(folder: Path) -> Iterator[Timing]:
+    for name in shipped_names():
+        detector = zoo.load(name)
+        for path in (page_file(folder, 512, 512), page_file(folder, 3000, 4000)):
+            (seconds,) = race(functools.partial(detector.detect, path), warm_up=path.stem == "512x512")
+            yield Timing(f"Shipped {name}, {path.stem}, file to answer", seconds)
+
+
 def _step(detector: Detector, batch: Batch, tuned: bool) -> Callable[[], None]:
     detector.train().progress.fill_(0.5)
     trained = [parameter for parameter in detector.parameters() if parameter.requires_grad]
@@ -108,6 +117,22 @@ def training(folder: Path) -> Iterator[Timing]:
     for name, size in _BATCH_SIZES.items():
         ours, plain = _training(folder, untrained(name), size)
         yield Timing(f"{name}, training step of {size}", ours, "plain eager float32 step", plain)
+
+
+def forging(folder: Path) -> Iterator[Timing]:
+    """Without loader workers, a step waits for all of its batch's forging."""
+    detector, draws = zoo.load("diffnet"), itertools.count()
+    data, views = ForgeryDataModule(str(rendered_split(folder)), forge="documents", forge_share=1), detector.views(True)
+    data.setup("fit")
+    pages = data.training_pages(views)
+
+    def batch() -> Batch:
+        return collate([pages[next(draws)] for _ in range(16 // views.count)])
+
+    detector.setup("fit")
+    made, step = race(batch, _step(detector, {key: value.to(detector.device) for key, value in batch().items()}, True))
+    note = f"{made / (made + step):.0%} of training; {16 / made:.0f} crops/s for each worker"
+    yield Timing("Forging 16 crops for the shipped DiffNet", made, "its training step", step, note)
 
 
 def cuda(folder: Path) -> Iterator[Timing]:
