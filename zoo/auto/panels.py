@@ -20,7 +20,7 @@ class Panel:
 
 
 PANELS = {
-    "documents": Panel({"diffnet": 1.0}, cut=0.8, score_weight=1, area_weight=1, draw=6.1, flag=7.79),
+    "documents": Panel({"diffnet": 1.0}, cut=0.65, score_weight=1, area_weight=0, draw=-0.18, flag=0.33),
     "photos": Panel(
         {"vit-lora": 0.5, "edger@branch=segmentation": 0.5},
         cut=0.5,
