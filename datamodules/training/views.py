@@ -67,7 +67,7 @@ class CropViews(Views):
         self._retouch = A.Compose([A.RandomBrightnessContrast(0.1, 0.1), A.ToGray(p=0.15)])
 
     @property
-    def excerpt_side(self) -> int:
+    def excerpt_side(self) -> int | None:
         return 2 * self.size
 
     def _passed_on(self, example: Example, box: Box, rng: np.random.Generator) -> tuple[Page, np.ndarray]:

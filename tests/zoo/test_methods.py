@@ -6,8 +6,9 @@ import torch
 
 from forgeryzoo import zoo
 from forgeryzoo.datamodules.images.jpeg import compress
-from forgeryzoo.datamodules.images.page import cut
+from forgeryzoo.datamodules.images.page import Page, cut
 from forgeryzoo.datamodules.images.resizing import resized
+from forgeryzoo.datamodules.manifests.samples import Example
 from forgeryzoo.zoo.baselines.vit_lora import VitLora
 from forgeryzoo.zoo.traces import resized_traces
 from forgeryzoo.zoo.weights.folder import read_weights
@@ -77,3 +78,10 @@ def test_vit_lora_reduces_only_large_pictures_and_maps_them_at_their_size():
         np.abs(enlarged - resized(found, enlarged.shape)).mean()
         < np.abs(enlarged - detector.detect(large).heatmap).mean()
     )
+
+
+def test_vit_lora_trains_at_the_scale_at_which_it_judges():
+    views = VitLora(**VitLora.test_options, megapixels=112**2 / 1e6).views(augment=False)
+    example = Example(Page(picture(0, (448, 448))), True, box_mask((448, 448), (0, 0, 224, 224)))
+    (view,) = views(example, np.random.default_rng(0))
+    assert (view["mask"].shape, view["mask"].mean()) == ((112, 112), 0.25)

@@ -21,12 +21,5 @@ class Panel:
 
 PANELS = {
     "documents": Panel({"diffnet": 1.0}, cut=0.65, score_weight=1, area_weight=0, draw=-0.18, flag=0.33),
-    "photos": Panel(
-        {"vit-lora": 0.5, "edger@branch=segmentation": 0.5},
-        cut=0.5,
-        score_weight=1,
-        area_weight=0,
-        draw=-0.79,
-        flag=-0.19,
-    ),
+    "photos": Panel({"vit-lora": 0.5, "edger": 0.5}, cut=0.5, score_weight=1, area_weight=0, draw=-1.11, flag=-0.28),
 }

@@ -1,6 +1,7 @@
 """A frozen ViT with LoRA and a small convolutional head (arXiv 2604.16083)."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -11,8 +12,9 @@ from torch import Tensor, nn
 from ...datamodules.common.errors import UserError
 from ...datamodules.common.hub import PINNED_COMMITS, fetching
 from ...datamodules.images.page import Page
-from ...datamodules.images.resizing import reduced, resized
-from ...datamodules.training.views import CropViews, Views
+from ...datamodules.images.resizing import reduced, resize_mask, resized
+from ...datamodules.manifests.samples import Example
+from ...datamodules.training.views import CropViews, View, Views
 from ..detector import Batch, Step
 from ..layers import Normalise, Tunable, choose_attention, conv_unit, enlarge
 from ..localiser import Localiser
@@ -58,6 +60,22 @@ class VitNetwork(Tunable):
         return enlarge(self.head(maps).float(), pixels.shape[1:3])[:, 0]
 
 
+@dataclass(kw_only=True)
+class ReducedViews(CropViews):
+    """Crops at the scale at which a large picture will be judged."""
+
+    megapixels: float
+
+    @property
+    def excerpt_side(self) -> None:
+        return None
+
+    def __call__(self, example: Example, rng: np.random.Generator, twin: Example | None = None) -> list[View]:
+        assert example.mask is not None
+        page = reduced(example.page, 1e6 * self.megapixels)
+        return super().__call__(replace(example, page=page, mask=resize_mask(example.mask, page.shape)), rng)
+
+
 class VitLora(Localiser):
     side_multiple = 1  # until the backbone is known
     subject = "photos"
@@ -89,7 +107,7 @@ class VitLora(Localiser):
             rank: Of the adapters on query, key and value. Alpha is twice the rank.
             head_width: Channels of the head.
             edge_weight: Of the loss on a band along the mask's boundary.
-            megapixels: A larger picture is reduced to this for inference, so that its objects are of the usual size.
+            megapixels: A larger picture is reduced to this, so that its objects are of the usual size.
         """
         super().__init__(crop=crop, window=window, learning_rate=learning_rate, weight_decay=weight_decay, **options)
         self.from_hub, self.edge_weight = isinstance(backbone, str), edge_weight
@@ -104,6 +122,8 @@ class VitLora(Localiser):
         return backbone_keys(self, "network.backbone.") if self.from_hub else set()
 
     def views(self, augment: bool) -> Views:
+        if self.megapixels:
+            return ReducedViews(size=self.crop, augment=augment, megapixels=self.megapixels)
         return CropViews(size=self.crop, augment=augment)  # a step costs far more than reading another page
 
     def stitched(self, pages: Sequence[Page]) -> list[tuple[np.ndarray, float | None]]:

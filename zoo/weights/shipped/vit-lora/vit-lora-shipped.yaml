@@ -1,4 +1,4 @@
-# The weights behind `vit-lora`. docs/weights.md says how the split is made.
+# The first stage of the weights behind `vit-lora`. docs/weights.md says how the set is made.
 model:
   class_path: forgeryzoo.zoo.baselines.vit_lora.VitLora
   init_args:
