@@ -61,6 +61,7 @@ def test_every_recipe_trains_and_one_command_compares_them_all(receipts, tmp_pat
         overrides += *small(name), *(f"--model.pretrained_{part}=null" for part in unfetched)
         overrides += ("--model.focus=32",) * recipe.startswith("docdet-shipped")
         overrides += ("--data.assets=null",)
+        overrides += ("--model.crop=32",) * (recipe == "edger-shipped")  # its crops are its windows
         arguments = "--config", recipe, f"--data.path={receipts}", *SHORT, *overrides
         assert "step 1  validation" in cli("fit", *arguments, "--out", tmp_path / recipe).err
         card = json.loads((tmp_path / recipe / "card.json").read_text())

@@ -88,7 +88,7 @@ class SightViews(CropViews):
     sight: Sight
 
     @property
-    def excerpt_side(self) -> int:
+    def excerpt_side(self) -> int | None:
         return super().excerpt_side if self.sight.framing == "native" else 4096
 
     def __call__(self, example: Example, rng: np.random.Generator, twin: Example | None = None) -> list[View]:
