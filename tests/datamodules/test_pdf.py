@@ -148,6 +148,12 @@ def test_text_with_a_logo_or_on_a_letterhead_is_born_digital(content):
     assert (page.born_digital, page.shape, page.table) == (True, (1111, 889), None)
 
 
+@pytest.mark.parametrize("text_first", [False, True])
+def test_a_ticket_with_text_between_its_pictures_is_born_digital(text_first):
+    pictures = placed(10, 0, 310, 320, 90) + placed(10, 0, 0, 320, 15)
+    assert read(pdf(LETTER * 2 + pictures if text_first else pictures + LETTER * 2, SCAN)).born_digital
+
+
 def test_a_filled_in_field_is_shown():
     field = "<</Subtype/Widget/FT/Tx/T(sum)/V(888)/Rect[0 300 100 400]/DA(/Helv 40 Tf 0 g)/F 4>>"
     page = read(pdf("", field, keys="/Annots[10 0 R]", catalogue="/AcroForm<</Fields[10 0 R]/NeedAppearances true>>"))

@@ -1,6 +1,7 @@
 """Whether a PDF page is a scan, and where the scan's pixels lie on it."""
 
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from .geometry import UNIT, Frame, Rect, affine, around, fitting, six
 _LEAST_SHARE = 0.2  # of the page; smaller pictures beside text are logos and illustrations
 _MOST_LETTERS_OVER = 500  # more make the picture a letterhead
 _MOST_LETTERS_BESIDE = 4000  # times the picture's share of the page
+_CELLS = 256
 
 # Signs of the matrix (a, b, c, d) that places an image on the screen -> EXIF orientation.
 _ORIENTATIONS = {
@@ -31,6 +33,22 @@ def _letters(item: Item) -> float:
     return 2 * max(item.rect.width, item.rect.height) / max(item.font_size, 1) if item.kind == TEXT else 1
 
 
+def _on_any(images: list[Item]) -> Callable[[Item], bool]:
+    """Whether most of an item lies on the images. The gaps between scattered ones are no part of them."""
+    extent, covered = around(image.rect for image in images), np.zeros((_CELLS, _CELLS), bool)
+    if not extent.area:
+        return lambda _: False
+    to_cells = fitting(extent, Rect(0, 0, _CELLS, _CELLS))
+
+    def cells(item: Item) -> np.ndarray:
+        left, top, right, bottom = (max(int(edge), 0) for edge in item.rect.moved(to_cells))
+        return covered[top : bottom + 1, left : right + 1]
+
+    for image in images:
+        cells(image)[:] = True
+    return lambda item: item.rect.share_in(extent) > 0.5 and 2 * cells(item).sum() >= cells(item).size
+
+
 def scanned_images(drawing: Drawing) -> list[Item]:
     """The page's images if they are what it is about, and none if it is born digital."""
     images = [item for item in drawing.items if item.kind == IMAGE and abs(np.linalg.det(item.matrix)) > 1e-6]
@@ -39,10 +57,10 @@ def scanned_images(drawing: Drawing) -> list[Item]:
     share = min(sum(image.rect.area for image in images) / drawing.rect.area, 1)
     if share < _LEAST_SHARE:
         return []
-    extent, first = around(image.rect for image in images), main_image(images).order
+    first, lies_on_picture = main_image(images).order, _on_any(images)
     others = [item for item in drawing.items if item.kind != IMAGE]
-    over = sum(_letters(item) for item in others if item.rect.share_in(extent) > 0.5 and item.order > first)
-    beside = sum(_letters(item) for item in others if item.rect.share_in(extent) <= 0.5)
+    over = sum(_letters(item) for item in others if lies_on_picture(item) and item.order > first)
+    beside = sum(_letters(item) for item in others if not lies_on_picture(item))
     return images if over <= _MOST_LETTERS_OVER and beside <= _MOST_LETTERS_BESIDE * share else []
 
 
