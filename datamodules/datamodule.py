@@ -54,6 +54,7 @@ class ForgeryDataModule(LightningDataModule):
         cache_mb: int = 2048,
         seed: int | None = None,
         assets: str | None = None,
+        passed_on: float | None = None,
     ) -> None:
         """Draws random training pages and hands them to the views that the detector asks for.
 
@@ -70,6 +71,7 @@ class ForgeryDataModule(LightningDataModule):
             cache_mb: Memory for decoded pages, over all workers.
             seed: Decides every draw and forgery; by default that of `seed_everything`, or 0.
             assets: A folder of fonts to type with, and of objects to paste, as PNG files with transparency.
+            passed_on: The share of forged pages and twins that are saved again or rescaled; about half by default.
         """
         super().__init__()
         self.paths = path if isinstance(path, list) else [path]
@@ -79,7 +81,8 @@ class ForgeryDataModule(LightningDataModule):
         if min(batch_size, steps_per_epoch, validation_pages) < 1:
             raise UserError("data.batch_size, data.steps_per_epoch and data.validation_pages must be at least 1")
         self.batch_size, self.steps_per_epoch, self.validation_pages = (batch_size, steps_per_epoch, validation_pages)
-        self.forging = Forging(choose("data.forge", forge, FORGERS).with_assets(assets), variety) if forge else None
+        forger = choose("data.forge", forge, FORGERS).with_assets(assets) if forge else None
+        self.forging = forger and Forging(forger, variety, passed_on)
         self.forge_share, self.workers, self.cache_mb = forge_share, workers, cache_mb
         self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
         self._opened: list[Manifest] = []

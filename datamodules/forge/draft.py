@@ -12,8 +12,11 @@ from .history import History
 class Draft:
     """A picture with one history, from which a forgery and its authentic twin are both saved."""
 
-    def __init__(self, forger: Forger, pixels: np.ndarray, rng: np.random.Generator) -> None:
-        self.forger, self.rng, self.history = forger, rng, History.draw(rng, forger.passed_on)
+    def __init__(
+        self, forger: Forger, pixels: np.ndarray, rng: np.random.Generator, passed_on: float | None = None
+    ) -> None:
+        self.forger, self.rng = forger, rng
+        self.history = History.draw(rng, forger.passed_on if passed_on is None else passed_on)
         self.pixels = self.history.received(pixels)
 
     def authentic(self) -> Example:
@@ -34,10 +37,12 @@ class Forging:
     forger: Forger
     variety: float = 0
     """The share of pages that are first made to look like another device's."""
+    passed_on: float | None = None
+    """In place of the forger's own share."""
 
     def excerpt(self, example: Example, side: int | None, rng: np.random.Generator) -> np.ndarray:
         side = side or max(example.page.shape)
         return self.forger.excerpt(example.page.pixels, side, rng, rng.random() < self.variety)
 
     def draft(self, example: Example, side: int | None, rng: np.random.Generator) -> Draft:
-        return Draft(self.forger, self.excerpt(example, side, rng), rng)
+        return Draft(self.forger, self.excerpt(example, side, rng), rng, self.passed_on)

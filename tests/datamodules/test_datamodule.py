@@ -7,7 +7,6 @@ from lightning import Trainer, seed_everything
 from torch.utils.data import DataLoader
 
 from forgeryzoo.datamodules import ForgeryDataModule, UserError, open_data, split_data
-from forgeryzoo.datamodules.forge import FORGERS
 from forgeryzoo.datamodules.forge.documents.render import render_page
 from forgeryzoo.datamodules.images.dct import quantized_dct
 from forgeryzoo.datamodules.images.jpeg import compress
@@ -18,13 +17,6 @@ from forgeryzoo.datamodules.training.workers import default_workers, loader_opti
 from forgeryzoo.recipes.train.runs import process_as_it_was
 from helpers import box_mask, encoded, picture, plain_set, put
 from small_models import tiny
-
-
-@pytest.fixture
-def never_passed_on(monkeypatch):
-    """So that a made page keeps its size, unless it is varied."""
-    for forger in FORGERS.values():
-        monkeypatch.setattr(type(forger), "passed_on", 0)
 
 
 def pages(path, **options):
@@ -107,23 +99,25 @@ def test_validation_never_comes_from_the_test_split(tmp_path):
     assert used == {sample.id for sample in open_data(tmp_path / "s.jsonl").select("train").samples}
 
 
-def test_calibration_forges_for_a_set_without_forgeries_beside_one_that_has_its_own(tmp_path, never_passed_on):
+def test_calibration_forges_for_a_set_without_forgeries_beside_one_that_has_its_own(tmp_path):
     for seed in range(6):
         put(tmp_path / "bare" / "authentic" / f"{seed}.png", picture(50 + seed, (96, 96)))
     for name, folder in {"own": plain_set(tmp_path / "own", 6, 6), "bare": tmp_path / "bare"}.items():
         split_data(folder, tmp_path / f"{name}.jsonl", shares=(1, 1, 0))
-    data, _ = pages([tmp_path / "own.jsonl", tmp_path / "bare.jsonl"], forge="photos", variety=0, validation_pages=8)
+    options = {"forge": "photos", "variety": 0, "passed_on": 0, "validation_pages": 8}
+    data, _ = pages([tmp_path / "own.jsonl", tmp_path / "bare.jsonl"], **options)
     shapes = [example.page.shape for example in data.calibration_pages().examples(forged=True)]
     assert shapes == [(48, 64)] * 3 + [(96, 96)] * 5
 
 
 @pytest.mark.parametrize("forged", [False, True])
-def test_calibration_varies_pages_of_both_labels_as_training_does(tmp_path, forged, never_passed_on):
+def test_calibration_varies_pages_of_both_labels_as_training_does(tmp_path, forged):
     sources = [render_page(np.random.default_rng(seed)) for seed in range(2)]
     for number, pixels in enumerate(sources):
         put(tmp_path / "pages" / "authentic" / f"{number}.png", pixels)
     split_data(tmp_path / "pages", tmp_path / "s.jsonl", shares=(1, 1, 0))
-    both = (pages(tmp_path / "s.jsonl", forge="documents", variety=share, validation_pages=6)[0] for share in (0, 1))
+    options = {"forge": "documents", "passed_on": 0, "validation_pages": 6}  # so only variety changes a page's size
+    both = (pages(tmp_path / "s.jsonl", variety=share, **options)[0] for share in (0, 1))
     plain, varied = ({example.page.shape for example in data.calibration_pages().examples(forged)} for data in both)
     assert len(plain) == 1 and len(varied) > 2
 

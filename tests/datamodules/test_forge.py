@@ -4,6 +4,7 @@ import pytest
 
 from forgeryzoo.datamodules import FileError, forge_data, load_example, open_data
 from forgeryzoo.datamodules.forge import FORGERS
+from forgeryzoo.datamodules.forge.documents.capture import cut_out
 from forgeryzoo.datamodules.forge.documents.render import render_page
 from forgeryzoo.datamodules.forge.documents.text import Hand
 from forgeryzoo.datamodules.forge.history import History
@@ -113,3 +114,10 @@ def test_existing_files_are_never_overwritten(tmp_path):
     put(tmp_path / "mine.txt", "keep")
     with pytest.raises(FileError, match="not empty"):
         forge_data("render:1", "documents", tmp_path)
+
+
+def test_a_sheet_that_is_cut_out_keeps_most_of_its_paper_and_gets_a_plain_ground():
+    sheet = np.full((300, 200, 3), 200, np.uint8)
+    results = [cut_out(sheet, np.random.default_rng(seed)) for seed in range(20)]
+    assert (sheet == 200).all() and all(0.5 < np.mean(one == 200) < 1 for one in results)
+    assert {int(np.median(one[one != 200])) for one in results} == {0, 255}

@@ -57,4 +57,19 @@ def copy(pixels: np.ndarray, scale: float, rng: np.random.Generator) -> np.ndarr
     return resized(pixels, tuple(np.ceil(scales * pixels.shape[:2]).astype(int).tolist()), cv2.INTER_CUBIC)
 
 
+def cut_out(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A sheet's edge on plain black or white, as straightening or cutting out leaves it.
+
+    Clipped values break the JPEG lattice along such an edge, much as an edit does.
+    """
+    turns = int(rng.integers(4))
+    sheet = np.rot90(pixels, turns).copy()
+    height, width = sheet.shape[:2]
+    columns = np.linspace(0, width, pick(rng, (2, 2, 6, 30)))
+    rows = height * rng.uniform(0.03, 0.33) + rng.normal(0, 0.05) * columns + rng.normal(0, 2, len(columns))
+    outside = np.array([(0, -1), *zip(columns, rows, strict=True), (width, -1)], np.int32)
+    cv2.fillPoly(sheet, [outside], (pick(rng, (0, 0, 0, 255)),) * 3, pick(rng, (cv2.LINE_8, cv2.LINE_AA)))
+    return np.ascontiguousarray(np.rot90(sheet, -turns))
+
+
 LOOKS = (scan, scan, phone_photo, phone_photo, screenshot, fax, copy, copy)

@@ -12,7 +12,7 @@ from ...images.resizing import rescale, resized
 from ..forger import Donor, Edit, Forger, pick
 from ..history import History
 from ..painting import add_grain, blend, resynthesise, smooth_field, to_bytes
-from .capture import LOOKS
+from .capture import LOOKS, cut_out
 from .lettering import colours, type_over
 from .marks import add_mark
 from .selections import selection
@@ -180,7 +180,8 @@ class DocumentForger(Forger):
         part = place(pixels, round(side / scale), rng)
         if rng.random() < 0.3:
             part = add_mark(part, rng)
-        return pick(rng, LOOKS)(part, scale, rng)
+        part = pick(rng, LOOKS)(part, scale, rng)
+        return cut_out(part, rng) if rng.random() < 0.25 else part
 
     def edit(self, pixels: np.ndarray, kind: str, rng: np.random.Generator, donor: Donor) -> Edit | None:
         if kind == "generation":
