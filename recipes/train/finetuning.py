@@ -29,6 +29,7 @@ from ...zoo.localiser import Localiser
 from ...zoo.training.adapters import restrict_training
 from .clock import Clock, seconds_per_page
 from .curves import Curves
+from .keeping import KEPT_STEP
 from .runs import Run, process_as_it_was, trainer_defaults
 from .verdict import verdict_of
 
@@ -99,7 +100,7 @@ def _held_out(split: Manifest, kind: str | None, most: int, out: Path, seed: int
 
 
 def _trainer(run: Run, seconds: float | None, steps: int | None, curves: Curves) -> Trainer:
-    stopping = EarlyStopping("val/loss", patience=_PATIENCE, check_on_train_epoch_end=False)
+    stopping = EarlyStopping(**KEPT_STEP, patience=_PATIENCE, check_on_train_epoch_end=False)
     between = timedelta(seconds=max((seconds or 0) / _VALIDATIONS, _FEWEST_SECONDS_BETWEEN_VALIDATIONS))
     return Trainer(
         **trainer_defaults(),
@@ -133,8 +134,8 @@ def finetune(
     """Split, audit, train, recalibrate, and compare with `model` on held-out data. The same call resumes.
 
     `train` is `all`, `head` or `lora`. `kind` forges the authentic images as documents, photos or faces.
-    Training ends after `minutes` (ten, unless `steps` are given) or `steps`, or sooner if validation stops
-    improving. The rest adds a quarter of the minutes, or one minute if that is longer.
+    Training ends after `minutes` (ten, unless `steps` are given) or `steps`, or sooner if validation gets
+    worse. The rest adds a quarter of the minutes, or one minute if that is longer.
     """
     out, minutes = Path(out), _USUAL_MINUTES if minutes is None and not steps else minutes
     if not all(0 < value < math.inf for value in (minutes, learning_rate) if value is not None):

@@ -27,6 +27,7 @@ from ...datamodules.datamodule import ForgeryDataModule
 from ...zoo.detector import Detector
 from ...zoo.weights.folder import CARD_FILE, WEIGHTS_FILE
 from .callbacks import TrainingBar, ValidationLines, ValidationPictures
+from .keeping import KEPT_STEP, KeptStep
 from .resuming import SameAfterResuming, WholeCheckpoints
 
 
@@ -121,7 +122,8 @@ class Run:
     def callbacks(self) -> list[Callback]:
         saving: dict[str, Any] = {"dirpath": self._checkpoints, "enable_version_counter": False}
         return [
-            ModelCheckpoint(filename="best", monitor="val/loss", save_weights_only=True, **saving),
+            KeptStep(),
+            ModelCheckpoint(filename="best", save_weights_only=True, **KEPT_STEP, **saving),
             ModelCheckpoint(filename="last", **saving),
             SameAfterResuming(),
             ValidationLines(),

@@ -176,17 +176,27 @@ def test_two_forgeries_in_twelve_pages_give_forgeries_in_every_split_and_no_verd
     assert "too few for every split" in printed.err and zoo.load(out).card.recipe["data"]["forge"] == "photos"
 
 
-def test_training_stops_when_validation_does_not_improve_and_stays_stopped(tmp_path, monkeypatch):
-    monkeypatch.setattr("torch.nn.BatchNorm2d.train", lambda layer, mode=True: torch.nn.Module.train(layer, False))
+@pytest.mark.parametrize(("rise", "last", "kept"), [(0.001, 16, 16), (0.012, 12, 4), (0.1, 10, 2)])
+def test_training_stops_and_goes_back_only_when_validation_is_clearly_worse(tmp_path, monkeypatch, rise, last, kept):
+    kind, losses = detector_class("hdff"), detector_class("hdff").losses
+
+    def rising(detector, batch):
+        parts, logits = losses(detector, batch)
+        if detector.training:
+            return parts, logits
+        next(detector.parameters()).data.fill_(detector.global_step)  # shows which weights were kept
+        return {"loss": torch.tensor(1 + rise * detector.global_step)}, logits
+
+    monkeypatch.setattr(kind, "losses", rising)
     data = plain_set(tmp_path / "data", 6, 6)
     call = partial(
         finetune, tiny("hdff", tmp_path), data, tmp_path / "out", steps=16, learning_rate=1e-30, batch_size=2
     )
     with monkeypatch.context() as patched, pytest.raises(OSError):
-        patched.setattr(detector_class("hdff"), "calibrate", Mock(side_effect=OSError))
+        patched.setattr(kind, "calibrate", Mock(side_effect=OSError))
         call()
-    outcome = call()
-    assert outcome.detector.card.training["steps"] == 10  # the first validation, and four that are no better
+    tuned = call().detector  # resumed, and so stays stopped
+    assert (tuned.card.training["steps"], next(tuned.parameters()).max().item()) == (last, kept)
 
 
 def test_the_verdict_says_which_way_it_went(tmp_path):
