@@ -22,14 +22,18 @@ def _reset_peak(device: "torch.device") -> None:
             Path("/proc/self/clear_refs").write_text("5")
 
 
-def peak_megabytes(device: "torch.device") -> float | None:
-    """Of the GPU's tensors, or of the whole process on a CPU."""
-    if device.type == "cuda":
-        import torch
-
-        return torch.cuda.max_memory_allocated(device) / 2**20
+def process_peak_megabytes() -> float | None:
     found = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text()) if sys.platform == "linux" else None
     return int(found[1]) / 1024 if found else None
+
+
+def peak_megabytes(device: "torch.device") -> float | None:
+    """Of the GPU's tensors, or of the whole process on a CPU."""
+    if device.type != "cuda":
+        return process_peak_megabytes()
+    import torch
+
+    return torch.cuda.max_memory_allocated(device) / 2**20
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import warnings
 from pathlib import Path
 
 from ...datamodules.common.hardware import best_device, describe_hardware
-from . import commands, networks, pipeline
+from . import commands, growth, networks, pipeline
 
 GROUPS = {
     "published": networks.published_diffnet,
@@ -20,7 +20,8 @@ GROUPS = {
     "scoring": pipeline.scoring,
     "loading": pipeline.loading,
     "harness": pipeline.harness,
-    "commands": commands.commands,
+    "commands": growth.commands,
+    "large-sets": growth.large_sets,
     "cuda": networks.cuda,
 }
 

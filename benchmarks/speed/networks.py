@@ -66,23 +66,20 @@ def published_diffnet(folder: Path) -> Iterator[Timing]:
 
 
 def inference(folder: Path) -> Iterator[Timing]:
-    small, large = page_file(folder, 512, 512), page_file(folder, 3000, 4000)
-    for name in BUILT_IN:
+    page = page_file(folder, 672, 672)
+    for name in _BATCH_SIZES:
         detector = untrained(name)
-        contenders = [detector, _plain(detector)] if entries()[name].learns else [detector]
-        for path in (small, large):
-            # The small image has warmed up the slow ones, whose large image takes minutes.
-            times = race(*(functools.partial(one.detect, path) for one in contenders), warm_up=path == small)
-            baseline = ("plain float32 window loop", times[1]) if entries()[name].learns else ()
-            yield Timing(f"{name}, {path.stem}, file to answer", times[0], *baseline)
+        ours, plain = race(*(functools.partial(one.detect, page) for one in (detector, _plain(detector))))
+        yield Timing(f"Untrained {name}, {page.stem}, file to answer", ours, "plain float32 window loop", plain)
 
 
 def shipped(folder: Path) -> Iterator[Timing]:
-    for name in shipped_names():
+    small, large = page_file(folder, 512, 512), page_file(folder, 3000, 4000)
+    for name in (*shipped_names(), *(name for name in BUILT_IN if not entries()[name].learns)):
         detector = zoo.load(name)
-        for path in (page_file(folder, 512, 512), page_file(folder, 3000, 4000)):
-            (seconds,) = race(functools.partial(detector.detect, path), warm_up=path.stem == "512x512")
-            yield Timing(f"Shipped {name}, {path.stem}, file to answer", seconds)
+        for path in (small, large):  # the small one has warmed it up
+            (seconds,) = race(functools.partial(detector.detect, path), warm_up=path == small)
+            yield Timing(f"{name}, {path.stem}, file to answer", seconds)
 
 
 def _step(detector: Detector, batch: Batch, tuned: bool) -> Callable[[], None]:
@@ -101,11 +98,16 @@ def _step(detector: Detector, batch: Batch, tuned: bool) -> Callable[[], None]:
     return step
 
 
-def _training(folder: Path, detector: Detector, size: int, compiled: bool = False) -> list[float]:
-    data, views = ForgeryDataModule(str(rendered_split(folder))), detector.views(augment=True)
+def _batches(folder: Path, detector: Detector, size: int, **options: Any) -> Iterator[Batch]:
+    data, views = ForgeryDataModule(str(rendered_split(folder)), **options), detector.views(augment=True)
     data.setup("fit")
     pages = data.training_pages(views)
-    batch = {k: v.to(detector.device) for k, v in collate([pages[n] for n in range(size // views.count)]).items()}
+    for draws in itertools.batched(itertools.count(), size // views.count):
+        yield {key: value.to(detector.device) for key, value in collate([pages[draw] for draw in draws]).items()}
+
+
+def _training(folder: Path, detector: Detector, size: int, compiled: bool = False) -> list[float]:
+    batch = next(_batches(folder, detector, size))
     plain = _plain(detector)
     detector.setup("fit")
     if compiled:
@@ -121,16 +123,10 @@ def training(folder: Path) -> Iterator[Timing]:
 
 def forging(folder: Path) -> Iterator[Timing]:
     """Without loader workers, a step waits for all of its batch's forging."""
-    detector, draws = zoo.load("diffnet"), itertools.count()
-    data, views = ForgeryDataModule(str(rendered_split(folder)), forge="documents", forge_share=1), detector.views(True)
-    data.setup("fit")
-    pages = data.training_pages(views)
-
-    def batch() -> Batch:
-        return collate([pages[next(draws)] for _ in range(16 // views.count)])
-
+    detector = zoo.load("diffnet")
+    batches = _batches(folder, detector, 16, forge="documents", forge_share=1)
     detector.setup("fit")
-    made, step = race(batch, _step(detector, {key: value.to(detector.device) for key, value in batch().items()}, True))
+    made, step = race(batches.__next__, _step(detector, next(batches), tuned=True))
     note = f"{made / (made + step):.0%} of training; {16 / made:.0f} crops/s for each worker"
     yield Timing("Forging 16 crops for the shipped DiffNet", made, "its training step", step, note)
 

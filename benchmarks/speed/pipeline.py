@@ -115,7 +115,7 @@ def harness(folder: Path) -> Iterator[Timing]:
     """On the CPU, where a forward pass has ended when it returns."""
     if torch.cuda.is_available():
         return
-    for name, options, side, count in (("compact", {}, 1024, 150), ("published", PUBLISHED_SIZE, 512, 30)):
+    for name, options, side, count in (("compact", {}, 1024, 75), ("published", PUBLISHED_SIZE, 512, 10)):
         data, detector = _forged_pages(folder / name, side, side, count), untrained("diffnet", **options)
         spans = _in_forward_passes(detector)
         whole = clock(functools.partial(benchmark, data, [detector], out=tempfile.mkdtemp(dir=folder)))

@@ -1,5 +1,6 @@
 """Clocks, and the generated inputs that they time."""
 
+import functools
 import statistics
 import time
 from collections.abc import Callable
@@ -45,6 +46,7 @@ def race(*functions: Callable[[], object], warm_up: bool = True) -> list[float]:
     return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
+@functools.cache
 def page_file(folder: Path, height: int, width: int) -> Path:
     """A JPEG of any size, filled with rendered pages."""
     path, rng = folder / f"{height}x{width}.jpg", np.random.default_rng(1)
