@@ -103,7 +103,7 @@ class Auto(TrainingFree):
             else:
                 seen = as_network_sees(page, subject, name)
                 found[name] = replace(member.analyse([seen])[0], threshold=member.card.threshold)
-        return read_together(PANELS[subject], subject, found, page.shape) if found else None, missing
+        return read_together(PANELS[subject], found, page.shape) if found else None, missing
 
     def _judge(self, page: Page) -> Prediction:
         bare = page.bare  # what a PDF draws over a scan is for the PDF check, and would only mislead the others

@@ -13,8 +13,7 @@ from ..prediction import PIXEL_THRESHOLD, Prediction
 from ..training.calibration import shifted
 from .panels import Panel
 
-_USUAL_PHOTOGRAPH = 200_000  # pixels, of those that the networks learned from
-_MOST_PIXELS = {"vit-lora": _USUAL_PHOTOGRAPH}
+_MOST_PIXELS = {"vit-lora": 200_000}  # as in the photographs that it learned from
 _MOST_FOR_OTHERS = 1_500_000
 
 
@@ -22,6 +21,7 @@ _MOST_FOR_OTHERS = 1_500_000
 class Reading:
     heatmap: np.ndarray
     margin: float
+    """The mean log odds of their page scores, above each one's own threshold."""
 
 
 def as_network_sees(page: Page, subject: str, network: str) -> Page:
@@ -33,18 +33,15 @@ def _log_odds(score: float) -> float:
     return math.log((score + 1e-6) / (1 - score + 1e-6))
 
 
-def read_together(panel: Panel, subject: str, found: Mapping[str, Prediction], shape: tuple[int, int]) -> Reading:
+def read_together(panel: Panel, found: Mapping[str, Prediction], shape: tuple[int, int]) -> Reading:
     """`found` has the predictions of some or all of the panel's networks."""
     total = sum(panel.networks[name] for name in found)
-    heatmap, lead = np.zeros(shape, np.float32), 0.0
+    heatmap, margin = np.zeros(shape, np.float32), 0.0
     for name, prediction in found.items():
         assert prediction.heatmap is not None
         share = panel.networks[name] / total
         cv2.scaleAdd(cv2.resize(prediction.heatmap, shape[::-1]), share, heatmap, heatmap)
-        lead += share * (_log_odds(prediction.score) - _log_odds(prediction.threshold))
+        margin += share * (_log_odds(prediction.score) - _log_odds(prediction.threshold))
     if panel.cut != PIXEL_THRESHOLD:
         heatmap = shifted(heatmap, math.log((1 - panel.cut) / panel.cut))
-    areas = cv2.connectedComponentsWithStats((heatmap > PIXEL_THRESHOLD).view(np.uint8))[2][1:, cv2.CC_STAT_AREA]
-    # A word has much the same size on any page, while an object grows with its photograph.
-    area = areas.max(initial=0) * (1 if subject == "documents" else _USUAL_PHOTOGRAPH / heatmap.size)
-    return Reading(heatmap.clip(0, 1, out=heatmap), panel.score_weight * lead + panel.area_weight * math.log1p(area))
+    return Reading(heatmap.clip(0, 1, out=heatmap), margin)

@@ -9,10 +9,6 @@ class Panel:
     """Shipped models, each with its weight."""
     cut: float
     """The level of their mean map at which a region starts."""
-    score_weight: float
-    """What their page scores add to the margin, as the mean log odds above each one's own threshold."""
-    area_weight: float
-    """What the logarithm of the largest region's area adds to the margin."""
     draw: float
     """The margin from which regions are shown."""
     flag: float
@@ -20,6 +16,6 @@ class Panel:
 
 
 PANELS = {
-    "documents": Panel({"diffnet": 1.0}, cut=0.65, score_weight=1, area_weight=0, draw=-0.18, flag=0.33),
-    "photos": Panel({"vit-lora": 0.5, "edger": 0.5}, cut=0.5, score_weight=1, area_weight=0, draw=-1.11, flag=-0.28),
+    "documents": Panel({"diffnet": 1.0}, cut=0.65, draw=0.25, flag=1.1),
+    "photos": Panel({"vit-lora": 0.5, "edger": 0.5}, cut=0.5, draw=-1.11, flag=-0.28),
 }
