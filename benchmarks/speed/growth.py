@@ -13,7 +13,7 @@ from .processes import call_cost, command_cost
 from .timing import Timing
 
 _USUAL_PAGES, _MANY_IMAGES = 10, 10_000
-# In order, since each reads what the earlier ones wrote. `{n}` is the number of pages, or of training steps.
+# In order, since each reads what the earlier ones wrote. `{n}` is the number of pages.
 _JOBS = {
     "forge": (
         "forge render:{n} --kind documents --variants 1 --out set",
@@ -22,12 +22,12 @@ _JOBS = {
     "split": ("split set --out set.jsonl", "datamodules.split_data('set', 'set.jsonl')"),
     "audit": ("audit set.jsonl", "datamodules.audit_data('set.jsonl')"),
     "fit": (
-        "fit --config diffnet --data.path set.jsonl --trainer.max_steps {n} --out run",
-        "recipes.fit('diffnet', ['--data.path=set.jsonl', '--trainer.max_steps={n}'], out='run')",
+        "fit --config diffnet --data.path set.jsonl --trainer.max_steps {steps} --out run",
+        "recipes.fit('diffnet', ['--data.path=set.jsonl', '--trainer.max_steps={steps}'], out='run')",
     ),
     "finetune": (
-        "finetune diffnet set.jsonl --steps {n} --out tuned",
-        "recipes.finetune('diffnet', 'set.jsonl', 'tuned', steps={n})",
+        "finetune diffnet set.jsonl --steps {steps} --out tuned",
+        "recipes.finetune('diffnet', 'set.jsonl', 'tuned', steps={steps})",
     ),
     "predict": ("predict diffnet set/images --out found", "recipes.predict('diffnet', ['set/images'], 'found')"),
     "benchmark": (
@@ -47,12 +47,13 @@ _JOBS = {
 def commands(folder: Path) -> Iterator[Timing]:
     for pages in (_USUAL_PAGES, 10 * _USUAL_PAGES):
         by_command, by_call = (folder / f"{way}-{pages}" for way in ("command", "call"))
+        steps = pages // 2
         plan = {"models": ["diffnet", "ela"], "train": ["set.jsonl"], "test": ["set.jsonl"], "seeds": [0]}
         for place in (by_command, by_call):
-            write_file(place / "study.yaml", json.dumps(plan | {"fit": {"trainer.max_steps": pages}}).encode())
+            write_file(place / "study.yaml", json.dumps(plan | {"fit": {"trainer.max_steps": steps}}).encode())
         for name, (line, call) in _JOBS.items():
-            command = command_cost(by_command, *line.format(n=pages).split())
-            called = call_cost(by_call, call.format(n=pages))
+            command = command_cost(by_command, *line.format(n=pages, steps=steps).split())
+            called = call_cost(by_call, call.format(n=pages, steps=steps))
             note = f"{command.megabytes} MB; from Python {called.seconds:.3g} s and {called.megabytes} MB"
             yield Timing(f"forgeryzoo {name}, {2 * pages} images", command.seconds, note=note)
 

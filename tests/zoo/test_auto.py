@@ -12,7 +12,7 @@ from forgeryzoo.datamodules.common.errors import HubError, UserError
 from forgeryzoo.datamodules.images.jpeg import compress
 from forgeryzoo.datamodules.images.page import Page
 from forgeryzoo.zoo.auto import detector as auto
-from forgeryzoo.zoo.auto.networks import Reading
+from forgeryzoo.zoo.auto.networks import Reading, read_together
 from forgeryzoo.zoo.auto.panels import PANELS
 from forgeryzoo.zoo.auto.weighing import weigh
 from forgeryzoo.zoo.copy_move.search import find_copies
@@ -98,6 +98,14 @@ def test_regions_are_drawn_before_a_page_is_flagged_but_not_on_faint_suspicion()
     assert [(len(one.regions), one.forged) for one in found] == [(0, False), (1, False), (1, True)]
 
 
+@pytest.mark.parametrize(("side", "flagged"), [(0, False), (6, False), (60, True)])
+def test_a_high_score_flags_a_document_only_with_a_region_to_show(side, flagged):
+    panel, heatmap = PANELS["documents"], np.zeros((200, 300), np.float32)
+    heatmap[:side, :side] = 0.9
+    reading = read_together(panel, {"diffnet": Prediction(0.99, heatmap, 0.5)}, heatmap.shape)
+    assert weigh(heatmap.shape, "documents", panel, reading, None, {}).forged == flagged
+
+
 def test_a_flagged_page_always_has_a_reason():
     panel, heatmap = PANELS["documents"], np.zeros((200, 300), np.float32)
     found = weigh(heatmap.shape, "documents", panel, Reading(heatmap, panel.flag + 1), None, {})
@@ -173,3 +181,9 @@ def test_a_born_digital_pdf_is_judged_as_a_pdf_alone(name):
 def test_a_forgery_that_was_saved_again_is_flagged_or_said_to_be_too_weak(name):
     found = zoo.load("auto").detect(SHARED.parent / "cases/resaved-forgery" / name)
     assert found.forged or "too weak to judge" in " ".join(found.notes)
+
+
+@needs_shared
+def test_docdet_leaves_a_screenshot_from_a_messenger_alone():
+    screenshots = sorted((SHARED.parent / "cases/false-alarm-messenger-screenshot").iterdir())
+    assert [found.verdict for found in zoo.load("docdet").detect_many(screenshots)] == ["no evidence"] * 2

@@ -21,7 +21,7 @@ _MOST_FOR_OTHERS = 1_500_000
 class Reading:
     heatmap: np.ndarray
     margin: float
-    """The mean log odds of their page scores, above each one's own threshold."""
+    """The mean log odds of their page scores, above each one's own threshold, and what area adds."""
 
 
 def as_network_sees(page: Page, subject: str, network: str) -> Page:
@@ -44,4 +44,7 @@ def read_together(panel: Panel, found: Mapping[str, Prediction], shape: tuple[in
         margin += share * (_log_odds(prediction.score) - _log_odds(prediction.threshold))
     if panel.cut != PIXEL_THRESHOLD:
         heatmap = shifted(heatmap, math.log((1 - panel.cut) / panel.cut))
+    if panel.area_weight:  # on a document, a high score with no region to show for it is mostly a false alarm
+        areas = cv2.connectedComponentsWithStats((heatmap > PIXEL_THRESHOLD).view(np.uint8))[2][1:, cv2.CC_STAT_AREA]
+        margin += panel.area_weight * math.log1p(areas.max(initial=0))
     return Reading(heatmap.clip(0, 1, out=heatmap), margin)

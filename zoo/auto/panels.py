@@ -9,6 +9,8 @@ class Panel:
     """Shipped models, each with its weight."""
     cut: float
     """The level of their mean map at which a region starts."""
+    area_weight: float
+    """What the logarithm of the largest region's area in pixels adds to the margin."""
     draw: float
     """The margin from which regions are shown."""
     flag: float
@@ -16,6 +18,6 @@ class Panel:
 
 
 PANELS = {
-    "documents": Panel({"diffnet": 1.0}, cut=0.65, draw=0.25, flag=1.1),
-    "photos": Panel({"vit-lora": 0.5, "edger": 0.5}, cut=0.5, draw=-1.11, flag=-0.28),
+    "documents": Panel({"diffnet": 1.0}, cut=0.5, area_weight=1, draw=9.65, flag=10.15),
+    "photos": Panel({"vit-lora": 0.5, "edger": 0.5}, cut=0.5, area_weight=0, draw=-1.11, flag=-0.28),
 }
