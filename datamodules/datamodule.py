@@ -82,7 +82,7 @@ class ForgeryDataModule(LightningDataModule):
             raise UserError("data.batch_size, data.steps_per_epoch and data.validation_pages must be at least 1")
         self.batch_size, self.steps_per_epoch, self.validation_pages = (batch_size, steps_per_epoch, validation_pages)
         forger = choose("data.forge", forge, FORGERS).with_assets(assets) if forge else None
-        self.forging = forger and Forging(forger, variety, passed_on)
+        self.forging = Forging(forger, variety, passed_on) if forger else None
         self.forge_share, self.workers, self.cache_mb = forge_share, workers, cache_mb
         self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
         self._opened: list[Manifest] = []

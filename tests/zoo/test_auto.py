@@ -186,4 +186,4 @@ def test_a_forgery_that_was_saved_again_is_flagged_or_said_to_be_too_weak(name):
 @needs_shared
 def test_docdet_leaves_a_screenshot_from_a_messenger_alone():
     screenshots = sorted((SHARED.parent / "cases/false-alarm-messenger-screenshot").iterdir())
-    assert [found.verdict for found in zoo.load("docdet").detect_many(screenshots)] == ["no evidence"] * 2
+    assert [found.verdict for found in map(zoo.load("docdet").detect, screenshots)] == ["no evidence"] * 2
