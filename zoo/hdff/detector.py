@@ -1,56 +1,22 @@
-"""HDFF's preprocessing, augmentation and loss."""
+"""HDFF's options, losses and predictions."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, ClassVar
 
 import cv2
-import numpy as np
 import torch
+import torch.nn.functional as F
 
 from ...datamodules.images.page import Page
-from ...datamodules.images.resizing import resized
-from ...datamodules.manifests.samples import Example
-from ...datamodules.training.views import View, Views
+from ...datamodules.training.views import Views
 from ..detector import Batch, Detector, Step
 from ..losses import binary_cross_entropy
 from ..prediction import Prediction
-from ..traces import resized_traces
+from .inputs import TEXTURE_BLURS, WholeImageViews, preprocess
 from .network import HdffNetwork
 
-
-def preprocess(page: Page, size: int, denoise: float, residues: bool) -> np.ndarray:
-    small = resized(page.pixels, size)
-    if denoise:  # edge-preserving, because a plain blur is itself a retouch
-        small = cv2.bilateralFilter(small, 3, denoise, 1)
-    return np.dstack([small, resized_traces(page, (0, 0, page.shape[1], page.shape[0]), size)]) if residues else small
-
-
-@dataclass(kw_only=True)
-class WholeImageViews(Views):
-    preprocess: Callable[[Page], np.ndarray]
-    count: int = 2
-    paired: bool = True
-
-    def __post_init__(self) -> None:
-        from ...datamodules.training.augmentation import A
-
-        turn = A.Affine(scale=(0.9, 1.1), keep_ratio=True, rotate=(-10, 10), border_mode=cv2.BORDER_REFLECT_101, p=0.5)
-        self._pipeline = A.Compose([A.HorizontalFlip(), turn])
-
-    def __call__(self, example: Example, rng: np.random.Generator, twin: Example | None = None) -> list[View]:
-        """A forgery and its twin are turned alike, so that the edit is all that tells them apart."""
-        assert twin is not None
-        views, seed = [], rng.integers(2**63)
-        for one in (example, twin):
-            planes = self.preprocess(one.page)
-            if self.augment:
-                from ...datamodules.training.augmentation import augment
-
-                planes = augment(self._pipeline, np.random.default_rng(seed), image=planes)["image"]
-            views.append({"pixels": planes[..., :3], "traces": planes[..., 3:], "label": one.forged})
-        return views
+_EDITED_SHARE_OF_A_CELL = 0.2
 
 
 class Hdff(Detector):
@@ -68,6 +34,9 @@ class Hdff(Detector):
         size: int = 256,
         denoise: float = 5.0,
         residues: bool = False,
+        texture: bool = False,
+        standardise: bool = False,
+        mask_weight: float = 0,
         **options: Any,
     ) -> None:
         """
@@ -78,17 +47,29 @@ class Hdff(Detector):
             size: The side that every image is resized to.
             denoise: The bilateral filter's sigma in grey levels; 0 turns it off.
             residues: Whether the network also sees the image's grain and its traces of JPEG compression.
+            texture: Whether it also sees how much fine detail each spot has at the image's own size.
+            standardise: Whether colours are standardised, or only scaled to [0, 1].
+            mask_weight: The weight of a loss that asks the fused maps where the edit is, if its mask is known.
         """
         super().__init__(**options)
-        self.preprocess = partial(preprocess, size=size, denoise=denoise, residues=residues)
-        self.network = HdffNetwork(widths, fused, hidden, residues)
+        self.preprocess = partial(preprocess, size=size, denoise=denoise, residues=residues, texture=texture)
+        self.mask_weight = mask_weight
+        self.network = HdffNetwork(
+            widths, fused, hidden, residues, len(TEXTURE_BLURS) * texture, standardise, locates=mask_weight > 0
+        )
 
     def views(self, augment: bool) -> Views:
         return WholeImageViews(preprocess=self.preprocess, augment=augment)
 
     def losses(self, batch: Batch) -> Step:
-        logits = self.network(torch.cat([batch["pixels"], batch["traces"]], 3))
-        return {"cross_entropy": binary_cross_entropy(logits, batch["label"])}, logits
+        fused = self.network.fused_maps(torch.cat([batch["pixels"], batch["traces"]], 3))
+        logits = self.network.classify(fused)
+        losses = {"cross_entropy": binary_cross_entropy(logits, batch["label"])}
+        if self.network.locate:
+            edited = F.adaptive_avg_pool2d(batch["edited"].float(), fused.shape[2]) > _EDITED_SHARE_OF_A_CELL
+            weights = self.mask_weight * batch["localised"].float()[:, None, None]
+            losses["mask"] = binary_cross_entropy(self.network.locate(fused)[:, 0], edited, weights)
+        return losses, logits
 
     def analyse(self, pages: Sequence[Page]) -> list[Prediction]:
         inputs = ((page, (self.preprocess(page),)) for page in pages)

@@ -13,13 +13,23 @@ _POOLED = 4
 
 
 class HdffNetwork(nn.Module):
-    def __init__(self, widths: Sequence[int], fused: int, hidden: int, residuals: bool) -> None:
+    def __init__(
+        self,
+        widths: Sequence[int],
+        fused: int,
+        hidden: int,
+        residuals: bool,
+        texture_planes: int,
+        standardise: bool,
+        locates: bool,
+    ) -> None:
         super().__init__()
         self.residuals = residuals
-        self.to_unit_range = Normalise(mean=(0, 0, 0), std=(1, 1, 1))
+        self.normalise = Normalise() if standardise else Normalise(mean=(0, 0, 0), std=(1, 1, 1))
+        planes = (6 + PLANES if residuals else 3) + texture_planes
         self.stages = nn.ModuleList(
             nn.Sequential(conv_unit(inputs, width, stride=2), conv_unit(width, width))
-            for inputs, width in zip((6 + PLANES if residuals else 3, *widths), widths, strict=False)
+            for inputs, width in zip((planes, *widths), widths, strict=False)
         )
         self.fuse = conv_unit(sum(widths), fused, 1)
         self.head = nn.Sequential(
@@ -30,13 +40,13 @@ class HdffNetwork(nn.Module):
             nn.Dropout(0.2),
             Float32Linear(hidden, 2),
         )
+        self.locate = nn.Conv2d(fused, 1, 1) if locates else None
 
     def fused_maps(self, planes: Tensor) -> Tensor:
-        """(N, H, W, 3) uint8; with residuals, the four planes of traces follow the colours."""
+        """(N, H, W, 3) uint8, followed by any planes of traces and of texture."""
         pixels, traces = planes[..., :3], planes[..., 3:]
-        maps, depths = self.to_unit_range(pixels), []
-        if self.residuals:
-            maps = with_traces(with_grain(maps, pixels), traces)
+        maps, depths = self.normalise(pixels), []
+        maps = with_traces(with_grain(maps, pixels) if self.residuals else maps, traces)
         for stage in self.stages:
             depths.append(maps := stage(maps))
         return self.fuse(torch.cat([F.avg_pool2d(depth, depth.shape[2] // maps.shape[2]) for depth in depths], 1))
