@@ -22,8 +22,9 @@ def _reset_peak(device: "torch.device") -> None:
             Path("/proc/self/clear_refs").write_text("5")
 
 
-def process_peak_megabytes() -> float | None:
-    found = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text()) if sys.platform == "linux" else None
+def process_peak_megabytes(process: int | str = "self") -> float | None:
+    status = Path(f"/proc/{process}/status").read_text() if sys.platform == "linux" else ""
+    found = re.search(r"VmHWM:\s*(\d+)", status)
     return int(found[1]) / 1024 if found else None
 
 

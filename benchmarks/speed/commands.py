@@ -10,26 +10,24 @@ from PIL import Image
 from ... import zoo
 from ...datamodules.forge.documents.render import render_page
 from ...datamodules.images.resizing import resized
-from .processes import command_cost, run_python
+from .processes import command, cost, run_python
 from .timing import Timing, page_file, race
-
-_COMMAND = "-m", "forgeryzoo.recipes.cli"
 
 
 def a4_page(folder: Path) -> Iterator[Timing]:
     page = page_file(folder, 3508, 2480)
     for name in ("diffnet", "auto"):
-        peak = command_cost(folder, "predict", name, page, "--out", name).megabytes
+        peak = cost(folder, command("predict", name, page, "--out", name)).megabytes
         (seconds,) = race(functools.partial(zoo.load(name).detect, page))
         yield Timing(f"{name}, A4 at 300 dpi, file to map", seconds, note=f"`predict` peaks at {peak} MB")
 
 
 def start(folder: Path) -> Iterator[Timing]:
-    predict = *_COMMAND, "predict", "diffnet", page_file(folder, 1000, 460), "--out", "start"
-    ours, bare = race(*(functools.partial(run_python, folder, *line) for line in (predict, ("-c", "import torch"))))
+    predict = command("predict", "diffnet", page_file(folder, 1000, 460), "--out", "start")
+    ours, bare = race(*(functools.partial(run_python, folder, code) for code in (predict, "import torch")))
     yield Timing("forgeryzoo predict diffnet, one receipt, the whole process", ours, "importing torch", bare)
     for word in ("--help", "list"):
-        yield Timing(f"forgeryzoo {word}", race(functools.partial(run_python, folder, *_COMMAND, word))[0])
+        yield Timing(f"forgeryzoo {word}", race(functools.partial(run_python, folder, command(word)))[0])
 
 
 def finetune(folder: Path) -> Iterator[Timing]:
@@ -37,5 +35,5 @@ def finetune(folder: Path) -> Iterator[Timing]:
     for number in range(12):
         page = resized(render_page(np.random.default_rng(number)), (2339, 1654))
         Image.fromarray(page).save(folder / "scans" / f"{number}.pdf", resolution=200)
-    seconds = command_cost(folder, "finetune", "diffnet", "scans", "--minutes=1", "--out=tuned").seconds
+    seconds = cost(folder, command("finetune", "diffnet", "scans", "--minutes=1", "--out=tuned")).seconds
     yield Timing("forgeryzoo finetune diffnet --minutes 1, 12 A4 PDFs", seconds, note="it promises 120 s")

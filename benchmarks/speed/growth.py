@@ -9,7 +9,7 @@ import numpy as np
 from ...datamodules.common.files import write_file
 from ...datamodules.images.jpeg import encode
 from ...datamodules.images.resizing import resized
-from .processes import call_cost, command_cost
+from .processes import Cost, call, command, cost, serving_cost
 from .timing import Timing
 
 _USUAL_PAGES, _MANY_IMAGES = 10, 10_000
@@ -41,7 +41,17 @@ _JOBS = {
     "leaderboard": ("leaderboard results --out site", "benchmarks.leaderboard('results', 'site')"),
     "study": ("study study.yaml --out study", "recipes.study('study.yaml', 'study')"),
     "export": ("export run --out run.onnx", "recipes.export('run', 'run.onnx')"),
+    "demo": ("demo --pages {n}", "recipes.demo(pages={n})"),
 }
+_SERVE = (
+    command("serve", "--models=diffnet", "--port=0"),
+    call("import logging\nlogging.basicConfig(level='INFO')\nrecipes.serve(['diffnet'], port=0)"),
+)
+
+
+def _timing(name: str, pages: int, by_command: Cost, by_call: Cost) -> Timing:
+    note = f"{by_command.megabytes} MB; from Python {by_call.seconds:.3g} s and {by_call.megabytes} MB"
+    return Timing(f"forgeryzoo {name}, {2 * pages} images", by_command.seconds, note=note)
 
 
 def commands(folder: Path) -> Iterator[Timing]:
@@ -51,11 +61,11 @@ def commands(folder: Path) -> Iterator[Timing]:
         plan = {"models": ["diffnet", "ela"], "train": ["set.jsonl"], "test": ["set.jsonl"], "seeds": [0]}
         for place in (by_command, by_call):
             write_file(place / "study.yaml", json.dumps(plan | {"fit": {"trainer.max_steps": steps}}).encode())
-        for name, (line, call) in _JOBS.items():
-            command = command_cost(by_command, *line.format(n=pages, steps=steps).split())
-            called = call_cost(by_call, call.format(n=pages, steps=steps))
-            note = f"{command.megabytes} MB; from Python {called.seconds:.3g} s and {called.megabytes} MB"
-            yield Timing(f"forgeryzoo {name}, {2 * pages} images", command.seconds, note=note)
+        for name, job in _JOBS.items():
+            line, expression = (text.format(n=pages, steps=steps) for text in job)
+            yield _timing(name, pages, cost(by_command, command(*line.split())), cost(by_call, call(expression)))
+        images = sorted((by_command / "set" / "images").iterdir())
+        yield _timing("serve", pages, *(serving_cost(by_command, code, images) for code in _SERVE))
 
 
 def _write_thumbnails(folder: Path, count: int) -> None:
@@ -72,5 +82,5 @@ def large_sets(folder: Path) -> Iterator[Timing]:
     for count in (_MANY_IMAGES, 10 * _MANY_IMAGES):
         _write_thumbnails(folder / f"many-{count}" / "set", count)
         for name in ("split", "audit"):
-            cost = command_cost(folder / f"many-{count}", *_JOBS[name][0].split())
-            yield Timing(f"forgeryzoo {name}, {count:,} small images", cost.seconds, note=f"{cost.megabytes} MB")
+            seconds, megabytes = cost(folder / f"many-{count}", command(*_JOBS[name][0].split()))
+            yield Timing(f"forgeryzoo {name}, {count:,} small images", seconds, note=f"{megabytes} MB")
