@@ -80,6 +80,8 @@ class ForgeryDataModule(LightningDataModule):
             raise UserError("data.weights needs one positive number for each data.path")
         if min(batch_size, steps_per_epoch, validation_pages) < 1:
             raise UserError("data.batch_size, data.steps_per_epoch and data.validation_pages must be at least 1")
+        if not all(0 <= share <= 1 for share in (forge_share, variety, passed_on or 0)):
+            raise UserError("data.forge_share, data.variety and data.passed_on are shares, from 0 to 1")
         self.batch_size, self.steps_per_epoch, self.validation_pages = (batch_size, steps_per_epoch, validation_pages)
         forger = choose("data.forge", forge, FORGERS).with_assets(assets) if forge else None
         self.forging = Forging(forger, variety, passed_on) if forger else None

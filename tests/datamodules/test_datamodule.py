@@ -91,6 +91,12 @@ def test_the_global_seed_decides_the_draws_unless_the_data_has_its_own(receipts)
         assert [pages(receipts, **own)[1].seed for own in ({}, {"seed": 0})] == [5, 0]
 
 
+@pytest.mark.parametrize("share", [{"passed_on": 50}, {"variety": -0.1}, {"forge_share": 2}])
+def test_a_share_outside_zero_to_one_is_refused(share):
+    with pytest.raises(UserError, match="from 0 to 1"):
+        ForgeryDataModule("unread", **share)
+
+
 def test_validation_never_comes_from_the_test_split(tmp_path):
     split_data(plain_set(tmp_path, 8, 4), tmp_path / "s.jsonl", shares=(3, 0, 1))
     data, _ = pages(tmp_path / "s.jsonl")

@@ -58,9 +58,9 @@ def scanned_images(drawing: Drawing) -> list[Item]:
     if share < _LEAST_SHARE:
         return []
     first, lies_on_picture = main_image(images).order, _on_any(images)
-    others = [item for item in drawing.items if item.kind != IMAGE]
-    over = sum(_letters(item) for item in others if lies_on_picture(item) and item.order > first)
-    beside = sum(_letters(item) for item in others if not lies_on_picture(item))
+    others = [(item, lies_on_picture(item)) for item in drawing.items if item.kind != IMAGE]
+    over = sum(_letters(item) for item, on_picture in others if on_picture and item.order > first)
+    beside = sum(_letters(item) for item, on_picture in others if not on_picture)
     return images if over <= _MOST_LETTERS_OVER and beside <= _MOST_LETTERS_BESIDE * share else []
 
 
