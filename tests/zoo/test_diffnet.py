@@ -203,6 +203,12 @@ def test_calibration_keeps_the_rim_of_a_sure_region_and_drops_a_faint_one():
     assert best_offset_and_peak([]) == (0, 0.5)
 
 
+def test_calibration_takes_the_highest_peak_that_loses_no_edit():
+    edit = box_mask(box=(4, 4, 36, 28))
+    offset, peak = best_offset_and_peak([(np.where(edit, 0.9, 0.05).astype(np.float32), edit)])
+    assert offset == 0 and 0.88 < peak < 0.9
+
+
 def test_detection_drops_the_regions_below_the_calibrated_peak():
     detector = zoo.load("diffnet.untrained")
     detector.map_offset.fill_(6)

@@ -14,6 +14,7 @@ from ..training.calibration import OFFSETS, best_of
 
 _OFFSETS = OFFSETS[::2]
 _MARGINS = np.arange(0, 4.1, 0.125)
+_NEARLY_AS_GOOD = 0.98
 _CELL_CENTRES = np.s_[2::4, 2::4]  # the network's logits are at stride 4
 
 
@@ -35,7 +36,10 @@ def drop_faint_regions(heatmap: np.ndarray, least_peak: float) -> None:
 
 
 def best_offset_and_peak(maps: Iterable[tuple[np.ndarray, np.ndarray]]) -> tuple[float, float]:
-    """The shift of the logits, and the `least_peak` after it, that give (map, mask) pairs their best mean F1."""
+    """The shift of the logits that gives (map, mask) pairs their best mean F1, and the `least_peak` after it.
+
+    F1 hardly tells a low peak from a high one, while authentic pages do. So the highest that is nearly as good wins.
+    """
     from scipy.special import expit
 
     totals = np.zeros((len(_OFFSETS), len(_MARGINS)))
@@ -46,5 +50,7 @@ def best_offset_and_peak(maps: Iterable[tuple[np.ndarray, np.ndarray]]) -> tuple
             found, hits = (np.bincount(regions, weights, len(peaks)) for weights in (None, mask[pixels]))
             kept = peaks > expit(_MARGINS - offset)[:, None]
             totals[row] += 2 * (kept @ hits) / (kept @ found + np.count_nonzero(mask))
-    shift, margin = best_of(totals, _OFFSETS, _MARGINS)
+    shift, _ = best_of(totals, _OFFSETS, _MARGINS)
+    (at_shift,) = totals[shift == _OFFSETS]
+    margin = _MARGINS[at_shift > _NEARLY_AS_GOOD * at_shift.max()].max(initial=0)
     return shift, float(expit(margin))
