@@ -41,7 +41,6 @@ _JOBS = {
     "leaderboard": ("leaderboard results --out site", "benchmarks.leaderboard('results', 'site')"),
     "study": ("study study.yaml --out study", "recipes.study('study.yaml', 'study')"),
     "export": ("export run --out run.onnx", "recipes.export('run', 'run.onnx')"),
-    "demo": ("demo --pages {n}", "recipes.demo(pages={n})"),
 }
 _SERVE = (
     command("serve", "--models=diffnet", "--port=0"),
@@ -66,6 +65,9 @@ def commands(folder: Path) -> Iterator[Timing]:
             yield _timing(name, pages, cost(by_command, command(*line.split())), cost(by_call, call(expression)))
         images = sorted((by_command / "set" / "images").iterdir())
         yield _timing("serve", pages, *(serving_cost(by_command, code, images) for code in _SERVE))
+        few = pages // 5  # it runs every shipped model, and a hundred pages would take ten minutes
+        shown = cost(by_command, command("demo", "--pages", few)), cost(by_call, call(f"recipes.demo(pages={few})"))
+        yield _timing("demo", few, *shown)
 
 
 def _write_thumbnails(folder: Path, count: int) -> None:
