@@ -3,6 +3,9 @@ model:
   class_path: forgeryzoo.zoo.hdff.Hdff
   init_args:
     residues: true
+    texture: true
+    standardise: true
+    mask_weight: 4
     muon: true
     denoise: 0
     learning_rate: 2.0e-3
@@ -10,8 +13,9 @@ data:
   path: faces.jsonl
   forge: faces
   variety: 0.4
+  passed_on: 0.6
   batch_size: 16
-  steps_per_epoch: 300
+  steps_per_epoch: 500
   validation_pages: 100
 trainer:
-  max_steps: 1800
+  max_steps: 4000
