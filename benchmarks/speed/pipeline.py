@@ -104,10 +104,10 @@ def loading(folder: Path) -> Iterator[Timing]:
 
 
 def _in_forward_passes(detector: Detector) -> list[float]:
-    """Returns a list whose sum is the time spent inside the network."""
+    """Returns a list whose sum is the time spent inside the network, or any tuned copy of it."""
     spans: list[float] = []
-    detector.frozen.register_forward_pre_hook(lambda *_: spans.append(-time.perf_counter()))
-    detector.frozen.register_forward_hook(lambda *_: spans.append(time.perf_counter()))
+    detector.network.register_forward_pre_hook(lambda *_: spans.append(-time.perf_counter()))
+    detector.network.register_forward_hook(lambda *_: spans.append(time.perf_counter()))
     return spans
 
 
