@@ -9,7 +9,9 @@ from forgeryzoo import zoo
 from forgeryzoo.benchmarks import benchmark
 from forgeryzoo.benchmarks.speed.__main__ import main
 from forgeryzoo.benchmarks.speed.peer import imdlbenco
+from forgeryzoo.benchmarks.speed.pipeline import _in_forward_passes
 from helpers import plain_set, put
+from small_models import tiny
 
 needs_peer = pytest.mark.skipif(
     not imdlbenco("evaluation.F1") and not os.environ.get("CI"), reason="IMDLBenCo is not installed"
@@ -43,3 +45,9 @@ def test_the_speed_benchmark_prints_each_row_beside_its_baseline(monkeypatch, ca
     main()
     rows = capsys.readouterr().out.splitlines()[4:]
     assert len(rows) == 3 and all("IMDLBenCo's loader" in row and "x |" in row for row in rows)
+
+
+def test_the_speed_benchmark_sees_the_forward_passes_of_a_benchmark(tmp_path):
+    spans = _in_forward_passes(detector := tiny("diffnet"))
+    benchmark(plain_set(tmp_path / "set", 2, 1), [detector], out=tmp_path / "results")
+    assert sum(spans) > 0
